@@ -1,0 +1,59 @@
+# `make` builds build/libserialdiag.so and build/serialdiag. The other targets are in the *.mk files
+# beside what they concern.
+
+VERSION := 0.1.0
+BUILD := build
+
+CFLAGS ?= -O2 -g
+STRICT := -std=c11 -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wformat-security
+PROJECT := -I. -D_GNU_SOURCE -DSERIALDIAG_VERSION='"$(VERSION)"' -ffile-prefix-map=$(CURDIR)=.
+COMPILE = $(CC) $(STRICT) $(PROJECT) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+
+# Fortified functions would raise the glibc that the agent needs.
+AGENT_CFLAGS := -fPIC -fvisibility=hidden -U_FORTIFY_SOURCE -DREPORTER_PATH='"$(BUILD)/serialdiag"'
+# Binding at load keeps the loader out of hooks and signal handlers.
+AGENT_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,now,-z,nodelete,-z,noexecstack,--build-id \
+	-Wl,-Bsymbolic,-soname,libserialdiag.so
+
+PACKAGES := libunwind-generic libdw jansson zlib
+TOOL_LIBS = $(shell pkg-config --static --libs $(PACKAGES)) -lsupc++
+
+objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
+AGENT_SOURCES := $(sort $(shell find agent -name '*.[cS]'))
+TOOL_SOURCES := $(sort $(shell find tools -name '*.c'))
+AGENT_OBJECTS := $(call objects,$(AGENT_SOURCES))
+TOOL_OBJECTS := $(call objects,$(TOOL_SOURCES))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/libserialdiag.so $(BUILD)/serialdiag
+
+$(BUILD)/libserialdiag.so: $(AGENT_OBJECTS)
+	$(CC) $(AGENT_LDFLAGS) $(LDFLAGS) -o $@ $^
+
+$(BUILD)/serialdiag.debug: $(TOOL_OBJECTS)
+	$(CC) -static -Wl,--gc-sections,--build-id $(LDFLAGS) -o $@ $^ -Wl,--start-group $(TOOL_LIBS) -Wl,--end-group
+
+$(BUILD)/serialdiag: $(BUILD)/serialdiag.debug
+	strip -o $@ $<
+
+$(BUILD)/agent/core/embedded.o: $(BUILD)/serialdiag
+
+$(BUILD)/agent/%.o: agent/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(AGENT_CFLAGS) -c -o $@ $<
+
+$(BUILD)/agent/%.o: agent/%.S
+	@mkdir -p $(@D)
+	$(COMPILE) $(AGENT_CFLAGS) -c -o $@ $<
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard scripts/*.mk tests/*.mk tests/*/*.mk)
+-include $(AGENT_OBJECTS:.o=.d) $(TOOL_OBJECTS:.o=.d)

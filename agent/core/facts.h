@@ -1,0 +1,73 @@
+/*
+ * Writes the facts of one failure (include/capture.h).
+ *
+ * A capture lives in shared pages of its own, so a clone of the host can add to it. One thread uses
+ * it at a time. Everything here is signal-safe and cannot fail: a fact that does not fit is dropped
+ * whole, and the report says so.
+ *
+ *     fact_text(capture, "api", "torch.save");
+ *     fact_item(capture, "script_frames");
+ *     fact_int(capture, "line", 88);
+ *     fact_end(capture);
+ */
+#ifndef AGENT_CORE_FACTS_H
+#define AGENT_CORE_FACTS_H
+
+#include "agent/core/agent.h"
+#include "include/capture.h"
+
+enum { CAPTURE_MAX_DEPTH = 16, BRIEF_BYTES = 1024, SUMMARY_BYTES = 32 << 10 };
+
+struct capture {
+    /* Equal for failures that are probably the same (core/repeats.h); 0 if nothing is known. */
+    uint64_t signature;
+    /* Data is lost, so the failure is reported even if the program swallows the error. */
+    bool urgent;
+    /* When examining must end, in now_ms()'s time. */
+    int64_t deadline;
+
+    /* The rest belongs to core/. */
+    char brief[BRIEF_BYTES];
+    char summary[SUMMARY_BYTES];
+    bool overflowed;
+    bool dropping;
+    unsigned depth;
+    char closers[CAPTURE_MAX_DEPTH][3];
+    size_t committed;
+    size_t length;
+    char text[];
+};
+
+/* Starts the deadline. `host` is the fact of that name. NULL if there is no memory. */
+struct capture *capture_create(const char *host);
+void capture_destroy(struct capture *capture);
+
+/* Forgets a line that a clone left unfinished. */
+void capture_rewind(struct capture *capture);
+
+/* Takes over the whole lines among `size` bytes that were placed at the end of `text`. */
+void capture_adopt_lines(struct capture *capture, size_t size);
+size_t capture_room(const struct capture *capture);
+
+/* Adds to the few words that the agent prints itself if no reporter can run. */
+void capture_brief(struct capture *capture, const char *text);
+
+/* `name` is NULL inside an array. A NULL text states nothing. Texts may hold any bytes. */
+void fact_text(struct capture *capture, const char *name, const char *text);
+void fact_bytes(struct capture *capture, const char *name, const char *bytes, size_t size);
+void fact_int(struct capture *capture, const char *name, int64_t value);
+void fact_bool(struct capture *capture, const char *name, bool value);
+
+/* Each of these lasts until its fact_end(). An item is one more object in the array `name`. */
+void fact_object(struct capture *capture, const char *name);
+void fact_array(struct capture *capture, const char *name);
+void fact_item(struct capture *capture, const char *name);
+void fact_end(struct capture *capture);
+
+/* States `error`, and adds it to the brief. */
+void fact_error(struct capture *capture, const char *type, const char *message);
+
+/* `kind` is one of NOTE_*. */
+void fact_note(struct capture *capture, const char *kind, const char *text);
+
+#endif

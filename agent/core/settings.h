@@ -1,0 +1,19 @@
+/*
+ * The settings that the agent itself reads; the reporter reads the others, and is the one that
+ * complains about bad values. They are read when needed, so a program may set them while it runs.
+ */
+#ifndef AGENT_CORE_SETTINGS_H
+#define AGENT_CORE_SETTINGS_H
+
+#include "agent/core/agent.h"
+
+/* SERIALDIAG_DISABLE=1: hooks only forward. */
+bool settings_disabled(void);
+
+/* SERIALDIAG_TIMEOUT, in milliseconds. */
+int64_t settings_timeout_ms(void);
+
+/* SERIALDIAG_REPORTER, or NULL. */
+const char *settings_reporter(void);
+
+#endif

@@ -1,0 +1,64 @@
+"""Decides which tests run in which environments.
+
+A test that takes `env` runs in each PyTorch environment of --envs that meets its `needs` mark; one that
+takes `one_env` runs in the last of them. A test that no environment suits is deselected, and counted as
+that. Tests that take neither do not depend on the build, so --matrix leaves them out.
+"""
+
+import pytest
+from harness import Env, Sandbox
+
+UNSUITED = Env("none")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--envs", default="local", help="names from scripts/make-envs, separated by spaces")
+    parser.addoption("--matrix", action="store_true", help="only the tests that depend on the environment")
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers",
+        "needs(since=(1, 7), until=(2, 15), packages=[], names=[], also=[], torch=True): PyTorch's versions, "
+        "installed packages, the only environments that will do, others that must be in --envs too, "
+        "and whether PyTorch is needed at all",
+    )
+
+
+def suits(env, chosen, since=None, until=None, packages=(), names=(), also=(), torch=True):
+    if torch and not (env.torch and (since or (0,)) <= env.torch <= (until or (99,))):
+        return False
+    named = not names or env.name in names
+    return named and all(map(env.has, packages)) and all(name in chosen for name in also)
+
+
+def pytest_generate_tests(metafunc):
+    chosen = metafunc.config.getoption("envs").split()
+    mark = metafunc.definition.get_closest_marker("needs")
+    for fixture, which in (("env", slice(None)), ("one_env", slice(-1, None))):
+        if fixture in metafunc.fixturenames:
+            suited = [env for env in map(Env, chosen) if suits(env, chosen, **(mark.kwargs if mark else {}))]
+            metafunc.parametrize(
+                fixture, suited[which] or [UNSUITED], ids=lambda env: env.name, scope="module"
+            )
+
+
+def pytest_collection_modifyitems(config, items):
+    def wanted(item):
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        envs = [value for value in parameters if isinstance(value, Env)]
+        return UNSUITED not in envs if envs else not config.getoption("matrix")
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_sandbox(tmp_path_factory):
+    """For one run that several tests look at: importing PyTorch takes seconds."""
+    return Sandbox(tmp_path_factory.mktemp("module"))

@@ -1,0 +1,143 @@
+"""Runs real programs with and without the agent, and collects the reports that they leave."""
+
+import functools
+import json
+import os
+import signal
+import subprocess
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = ROOT / "build/libserialdiag.so"
+PROGRAM = ROOT / "build/serialdiag"
+PROGRAMS = ROOT / "tests/e2e/programs"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+ENVS = Path(os.environ.get("SERIALDIAG_ENVS", CACHE / "serialdiag/envs"))
+# Ends a test that hangs. Nothing is asserted about time.
+HANG_LIMIT_S = 600
+
+
+@functools.lru_cache(maxsize=None)
+def validator():
+    return jsonschema.Draft202012Validator(json.loads((ROOT / "docs/report.schema.json").read_text()))
+
+
+def read_reports(folder):
+    """The folder's reports, oldest first. Each must fit the schema and have its Markdown."""
+    reports = []
+    for path in Path(folder).glob("*.json"):
+        reports.append(json.loads(path.read_text()))
+        validator().validate(reports[-1])
+        assert path.with_suffix(".md").read_text().strip()
+    return sorted(reports, key=lambda report: report["time"])
+
+
+def paths(report):
+    return [culprit["path"] for culprit in report["culprits"]]
+
+
+@dataclass(frozen=True)
+class Env:
+    """A Python installation that scripts/make-envs built."""
+
+    name: str
+
+    @property
+    def python(self):
+        return ENVS / self.name / "bin/python"
+
+    @property
+    def packages(self):
+        found = sorted((ENVS / self.name).glob("lib/python3.*/site-packages"))
+        assert found, f"run: scripts/make-envs {self.name}"
+        return found[-1].resolve()
+
+    def has(self, package):
+        return (self.packages / package).is_dir()
+
+    @property
+    def torch(self):
+        """PyTorch's (major, minor), or None."""
+        if not self.has("torch"):
+            return None
+        source = (self.packages / "torch/version.py").read_text()
+        line = next(line for line in source.splitlines() if line.startswith("__version__"))
+        return tuple(int(part) for part in line.split("=")[1].strip(" '\"").split(".")[:2])
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    reports: list
+
+    @property
+    def report(self):
+        assert len(self.reports) == 1, f"{len(self.reports)} reports; stderr:\n{self.stderr}"
+        return self.reports[0]
+
+
+class Sandbox:
+    """A working folder in which programs run. Each run has a report folder of its own."""
+
+    def __init__(self, top):
+        self.top = top
+        self.cwd = top / "cwd"
+        self.cwd.mkdir()
+        self.runs = 0
+
+    def write(self, name, text):
+        path = self.cwd / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def environment(self, agent=True, **variables):
+        """The variables for the next run. A value of None removes one."""
+        self.runs += 1
+        self.reports = self.top / f"reports-{self.runs}"
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "PYTEST_"))}
+        chosen = {
+            **inherited,
+            "PYTHONPATH": PROGRAMS,
+            "PYTHONDONTWRITEBYTECODE": 1,
+            "OMP_NUM_THREADS": 1,
+            "LD_PRELOAD": LIBRARY if agent else None,
+            "SERIALDIAG_DIR": self.reports,
+            # A busy machine must not turn a whole report into a partial one.
+            "SERIALDIAG_TIMEOUT": 120,
+            **variables,
+        }
+        return {name: str(value) for name, value in chosen.items() if value is not None}
+
+    def run(self, *command, agent=True, **variables):
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=self.cwd,
+            env=self.environment(agent, **variables),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        try:
+            stdout, stderr = process.communicate(timeout=HANG_LIMIT_S)
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+        return Run(process.returncode, stdout, stderr, read_reports(self.reports))
+
+    def python(self, env, source, *arguments, **options):
+        """Runs a file, or text as train.py."""
+        script = source if isinstance(source, Path) else self.write("train.py", source)
+        return self.run(env.python, script, *arguments, **options)
+
+    def serialdiag(self, *arguments, **variables):
+        return self.run(PROGRAM, *arguments, agent=False, **variables)

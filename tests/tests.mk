@@ -1,0 +1,25 @@
+# Unit tests (Criterion) and end-to-end tests (pytest, on real PyTorch).
+
+UNIT_OBJECTS := $(call objects,$(sort $(shell find tests/unit -name '*.c')))
+MATRIX ?= $(shell scripts/make-envs --list)
+PYTEST = $$(scripts/make-envs --path tools)/bin/pytest tests/e2e $(PYTEST_FLAGS)
+
+.PHONY: test test-unit test-matrix
+
+test:
+	scripts/install-packages test
+	$(MAKE) all test-unit
+	scripts/make-envs tools local
+	$(PYTEST) --envs local
+
+test-unit: $(BUILD)/unit-tests
+	$<
+
+test-matrix: all
+	scripts/make-envs tools $(MATRIX)
+	$(PYTEST) --envs '$(MATRIX)' --matrix
+
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -lcriterion
+
+-include $(UNIT_OBJECTS:.o=.d)

@@ -1,0 +1,13 @@
+/*
+ * The time by which this process should have finished. Long loops ask, stop and say what they left
+ * out; the agent kills a reporter that overstays. There is none until one is set.
+ */
+#ifndef TOOLS_BASE_DEADLINE_H
+#define TOOLS_BASE_DEADLINE_H
+
+#include "tools/base/base.h"
+
+void deadline_set(int64_t milliseconds_from_now);
+bool deadline_passed(void);
+
+#endif

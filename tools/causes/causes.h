@@ -1,0 +1,57 @@
+/*
+ * From facts to a cause and its fixes.
+ *
+ * A family is one file of small rules. It sees only the facts, so it is tested from a recorded capture
+ * with no PyTorch present. Families are asked in the order of their rank, and the first that recognizes
+ * the failure explains it; if none does, the cause is `unknown`.
+ *
+ * The report already holds the facts that pass through unchanged (include/capture.h). A family adds the
+ * cause, the fixes, the culprits and any findings, which is all that the renderers show. Further data
+ * for programs goes into the report's `details`, or into its `file`.
+ */
+#ifndef TOOLS_CAUSES_CAUSES_H
+#define TOOLS_CAUSES_CAUSES_H
+
+#include "tools/base/facts.h"
+#include "tools/base/version.h"
+
+/* The more direct the evidence, the earlier. */
+enum cause_rank {
+    RANK_SYSTEM,  /* the operating system refused something */
+    RANK_FILE,    /* the file is not what the call needs */
+    RANK_VALUES,  /* the objects were examined */
+    RANK_GENERAL, /* only the error and the frames speak */
+    CAUSE_RANK_COUNT
+};
+
+struct cause_family {
+    enum cause_rank rank;
+    /* Returns false to let the next family try. */
+    bool (*explain)(const json_t *facts, json_t *report);
+};
+
+void diagnose(const json_t *facts, json_t *report);
+
+/* The summary is the report's headline: one clause that starts with the call, "torch.save cannot ...". */
+PRINTF(3) void set_cause(json_t *report, const char *id, const char *summary, ...);
+
+/* Best first. A fix that is already there is not repeated. */
+PRINTF(2) void add_fix(json_t *report, const char *format, ...);
+
+/* One labelled line of the summary. The label is a word of at most 7 letters: "why", "file", "inputs". */
+PRINTF(3) void add_finding(json_t *report, const char *label, const char *format, ...);
+
+/*
+ * Returns the culprit, borrowed, for optional members: `detail` (a phrase: "lambda from train.py:41"),
+ * `holder_type`, and `cause` where it differs from the report's. A NULL holder is the culprit itself;
+ * otherwise it is a prefix of the path, and culprits that share one are shown together.
+ */
+json_t *add_culprit(json_t *report, const char *path, const char *type, const char *holder);
+
+/* The user's name for the root, or `fallback`. */
+const char *root_name(const json_t *facts, const char *fallback);
+
+/* The host's PyTorch as a VERSION(), or 0 if that is unknown. */
+int torch_version(const json_t *facts);
+
+#endif

@@ -1,0 +1,89 @@
+#include <stdio.h>
+
+#include "tools/base/escape.h"
+#include "tools/cli/cli.h"
+
+DECLARE_TABLE(command);
+
+static const struct command *current;
+
+bool print_error(struct error *error)
+{
+    if (!error)
+        return false;
+    AUTO_TEXT struct text line = {0};
+    text_append(&line, "serialdiag: ");
+    text_append_inert(&line, error->message);
+    fprintf(stderr, "%s\n", text_string(&line));
+    error_destroy(error);
+    return true;
+}
+
+int usage_error(const char *format, ...)
+{
+    AUTO_TEXT struct text complaint = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&complaint, format, arguments);
+    va_end(arguments);
+    print_error(error_create("%s; see 'serialdiag %s%s--help'", text_string(&complaint),
+                             current ? current->name : "", current ? " " : ""));
+    return EXIT_USAGE;
+}
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+    bool ordered = *letters == '+';
+    AUTO_FREE char *quiet_letters = format_string("%s:%s", ordered ? "+" : "", letters + ordered);
+    int option = getopt_long(argc, argv, quiet_letters, options, NULL);
+    if (option == ':')
+        exit(usage_error("%s needs a value", argv[optind - 1]));
+    if (option != '?')
+        return option;
+    if (optopt == 'h' || equal(argv[optind - 1], "--help")) {
+        fputs(current->help, stdout);
+        exit(EXIT_SUCCESS);
+    }
+    if (optopt && !starts_with(argv[optind - 1], "--"))
+        exit(usage_error("unknown option -%c", optopt));
+    exit(usage_error("unknown option %s", argv[optind - 1]));
+}
+
+static void print_help(void)
+{
+    puts("usage: serialdiag COMMAND [ARGUMENT...]\n\n"
+         "Explains why saving, loading, copying or tracing a PyTorch model failed.\n"
+         "To watch a program: LD_PRELOAD=libserialdiag.so python train.py\n");
+    for_each_registered(command, at)
+        if ((*at)->purpose)
+            printf("  %-10s %s\n", (*at)->name, (*at)->purpose);
+    puts("\nEach command has --help. --version prints the version.");
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2)
+        return usage_error("a command is needed");
+    if (equal(argv[1], "--help") || equal(argv[1], "-h")) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    if (equal(argv[1], "--version")) {
+        puts("serialdiag " SERIALDIAG_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for_each_registered(command, at)
+        if (equal((*at)->name, argv[1]))
+            current = *at;
+    return current ? current->run(argc - 1, argv + 1) : usage_error("unknown command '%s'", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        print_error(error_from_errno("cannot write the output"));
+        return status ? status : EXIT_FAILURE;
+    }
+    return status;
+}

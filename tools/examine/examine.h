@@ -1,0 +1,26 @@
+/*
+ * The examine stage: turns the addresses and names in a capture into facts that outlive the failure.
+ *
+ * Each examiner looks for the facts that it needs and does nothing without them. What it finds is
+ * handed to the agent as soon as it returns, so a later one that is cut off loses only its own part.
+ */
+#ifndef TOOLS_EXAMINE_EXAMINE_H
+#define TOOLS_EXAMINE_EXAMINE_H
+
+#include <stdio.h>
+
+#include "tools/base/json.h"
+#include "tools/host/host.h"
+
+/* What is quick and says most goes first. */
+enum examiner_rank { EXAMINE_PROCESS, EXAMINE_VALUES, EXAMINE_FILES, EXAMINE_FRAMES, EXAMINER_RANK_COUNT };
+
+struct examiner {
+    enum examiner_rank rank;
+    /* `facts` includes what earlier ranks found. `found` starts empty. */
+    void (*examine)(struct host *host, const json_t *facts, json_t *found);
+};
+
+void examine(struct host *host, json_t *facts, FILE *out);
+
+#endif
