@@ -15,8 +15,8 @@ AGENT_CFLAGS := -fPIC -fvisibility=hidden -U_FORTIFY_SOURCE -DREPORTER_PATH='"$(
 AGENT_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,now,-z,nodelete,-z,noexecstack,--build-id \
 	-Wl,-Bsymbolic,-soname,libserialdiag.so
 
-PACKAGES := libunwind-generic libdw jansson zlib
-TOOL_LIBS = $(shell pkg-config --static --libs $(PACKAGES)) -lsupc++
+PACKAGES := libunwind-generic libdw jansson zlib minizip libdeflate liblzma
+TOOL_LIBS = $(shell pkg-config --static --libs $(PACKAGES)) -lbz2 -lsupc++
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
 AGENT_SOURCES := $(sort $(shell find agent -name '*.[cS]'))

@@ -1,0 +1,25 @@
+/*
+ * The parts of the zip archives that PyTorch writes. Private to this folder.
+ */
+#ifndef TOOLS_CHECKPOINT_ARCHIVE_H
+#define TOOLS_CHECKPOINT_ARCHIVE_H
+
+#include "tools/checkpoint/pickle.h"
+#include "tools/checkpoint/zip.h"
+
+/* The record of this name in the archive's top folder, which is that of its first record; or NULL. */
+struct zip_record *archive_find(const struct zip *zip, const char *name);
+
+/* Surveys a record that is a pickle. NULL is no record. */
+void archive_pickle(struct zip *zip, struct zip_record *record, const struct pickle_place *place);
+
+/* Surveys what torch.export.save wrote. */
+void survey_export(struct zip *zip);
+
+/* Surveys one record of TorchScript's source code. */
+void survey_script(struct survey *survey, const char *file, const char *code);
+
+/* Counts a use of the operator. Returns its entry, borrowed, or NULL past a limit. */
+json_t *survey_operator(struct survey *survey, const char *name);
+
+#endif

@@ -1,0 +1,96 @@
+/*
+ * What a file is, learnt from its bytes alone. No pickle is run, and no tensor data or string value is
+ * copied out. Callers own the values that are returned. Long loops stop at the deadline.
+ *
+ * A description is a JSON object. Members that do not apply are absent.
+ *
+ *   size         in bytes
+ *   format       torch-zip, torch-legacy, torch-tar, torchscript, torch-export, torch-package, pickle,
+ *                joblib, safetensors, torch7, onnx, gguf, hdf5, npy, npz, flatbuffer;
+ *                wrappers: zip, tar, gzip, zlib, bzip2, xz, zstd, lz4, 7z, rar;
+ *                no model: git-lfs-pointer, html, xml, json, text, unknown
+ *   kind         model, wrapper or other: the three groups above
+ *   title        the format in words, with its article: "a TorchScript archive"
+ *   writer       the call that writes the format: "torch.jit.save"
+ *   loader       the call that reads it: "torch.jit.load"
+ *   unpacker     for a wrapper, the command that unpacks it: "gunzip"
+ *   state        whole, empty, truncated, unfinished or corrupt; unknown if a limit came first
+ *   damage       unless it is whole, a clause that says what is wrong: "it ends inside record data/3"
+ *   limits[]     a clause for each limit that was reached; the rest may then be incomplete
+ *
+ *   truncation   {inside?: the record, expected_size?: the least that the whole file holds, tensors_lost}
+ *   trailing_bytes     what follows the end of an archive or of a pickle
+ *   folder       the archive's top folder, which is the name that it was saved under
+ *   records[]    the names of an archive's whole records, without that folder
+ *   corrupt_records[]  {name, problem, tensors[]: their paths}
+ *   verified     {records, bytes, without_checksum}, if that was asked for; false if there are no checksums
+ *   inside       what a wrapper holds: {format, kind, title, loader?, name?: the member}
+ *   pointer      {oid, size} of the file that Git LFS should have fetched
+ *   text         {error: whether it reads as a server's refusal, title?: the page's title or the refusal}
+ *
+ *   root         the type of the pickled value: "dict", "collections.OrderedDict", "__main__.Net"
+ *   keys[]       its keys, if it is a mapping
+ *   tensors[]    {path: "['model']['fc.weight']", dtype: "float32", shape[], device?: "cuda:1",
+ *                 layout?: "sparse" or "nested", record?, lost?: true}
+ *   tensor_bytes the size of their storages
+ *   devices[]    each device that a storage or a tensor names
+ *   classes[]    the names of a Torch7 file's classes
+ *   pickle       {protocol, opcodes[]: the names of those that it uses}
+ *   globals[]    {name: "argparse.Namespace", module, uses, entries[]: the first paths that hold it,
+ *                 implied?: the pickle does not name it, but weights_only must allow it, as NumPy's dtype
+ *                 classes; filled?: "items" or "keys" are added to it one by one, as to a deque}
+ *
+ *   archive_version    the number in the `version` record
+ *   export       {schema: "8.20", layout: "pt2" or "flat", torch?: the version that wrote it}
+ *   operators[]  {name: "torchvision::nms", uses, file?, line?, arguments?: the most positional ones,
+ *                 keywords[]?}
+ *   custom_classes[]   {name: "quantized.LinearPackedParamsBase", file, line}
+ *   none_attributes[]  {class, name, file, line} for each attribute that is declared as NoneType
+ *   syntax[]     {name: "NoneType", file, line}: the first use of each construct that some PyTorch lacks
+ *
+ *   requirements[]     {feature: "operator aten::silu", since?: "1.7", until?: "2.15", where?}
+ *   oldest_torch, newest_torch   the range that meets them all. Each is absent where the file sets no
+ *                bound between TORCH_OLDEST and TORCH_NEWEST.
+ *   oldest_numpy "1.26", for what NumPy 2 pickled
+ */
+#ifndef TOOLS_CHECKPOINT_CHECKPOINT_H
+#define TOOLS_CHECKPOINT_CHECKPOINT_H
+
+#include "tools/base/json.h"
+#include "tools/base/version.h"
+#include "tools/checkpoint/source.h"
+
+/* The releases whose abilities are known. */
+enum { TORCH_OLDEST = VERSION(1, 4), TORCH_NEWEST = VERSION(2, 16) };
+
+struct inspection {
+    /* Read everything and compare every checksum. Otherwise only the records that are parsed get that. */
+    bool verify;
+    /* If not NULL, called as verifying goes on. */
+    void (*progress)(uint64_t done, uint64_t total);
+};
+
+/* Fails only if the bytes cannot be read: a bad file has a description too. `inspection` may be NULL. */
+MUST_CHECK struct error *checkpoint_describe(const struct source *source, const struct inspection *inspection,
+                                             json_t **description);
+
+enum weights_only { WEIGHTS_ONLY_DEFAULT, WEIGHTS_ONLY_ON, WEIGHTS_ONLY_OFF };
+
+/*
+ * Whether the PyTorch of this VERSION() loads the described file with the file's own `loader`.
+ *
+ *   torch          "1.8"
+ *   loads          yes, no, or if: only where the `conditions` are met
+ *   weights_only   whether that applies to this load
+ *   problems[]     {cause, text}. The cause is version-skew, torchscript-removed, legacy-format,
+ *                  blocked-global, wrong-loader (no call of PyTorch reads it) or damaged.
+ *   unmet[]        the `requirements` that this version does not meet
+ *   blocked[]      the `globals` that weights_only refuses by default, each with `never`: true if
+ *                  safe_globals cannot help, and `import`: the module whose import allows it, if any
+ *   unreadable_opcodes[]   what weights_only cannot read, whatever is allowed
+ *   conditions[]   {cause, name, text}. The cause is missing-class (the name is a package or module),
+ *                  missing-operator (a namespace), device-unavailable (a device) or version-skew (numpy).
+ */
+json_t *checkpoint_judge(const json_t *description, int torch, enum weights_only weights_only);
+
+#endif

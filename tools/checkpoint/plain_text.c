@@ -1,0 +1,177 @@
+/*
+ * Text where a model should be: a Git LFS pointer, or whatever a server sent instead of the file.
+ */
+#include <ctype.h>
+
+#include "tools/checkpoint/survey.h"
+
+/* Pages put their title after any amount of style and script. */
+enum { TEXT_READ = 1 << 18, LONGEST_TITLE = 160, LONGEST_REFUSAL = 1024 };
+
+/* Appends the start of the file without its byte-order mark. Of UTF-16 only ASCII is kept. */
+static void read_start(const struct survey *survey, struct text *text)
+{
+    AUTO_FREE uint8_t *bytes = allocate(lesser(survey->source.size, TEXT_READ), 1);
+    size_t size = source_read(&survey->source, 0, bytes, lesser(survey->source.size, TEXT_READ));
+    bool is_big_endian = HEAD_HAS(survey, 0, "\xfe\xff");
+    if (is_big_endian || HEAD_HAS(survey, 0, "\xff\xfe")) {
+        for (size_t at = 2; at + 1 < size; at += 2) {
+            uint8_t low = bytes[at + is_big_endian], high = bytes[at + !is_big_endian];
+            text_append_char(text, high || low & 0x80 ? '?' : (char)low);
+        }
+        return;
+    }
+    size_t mark = lesser(size, HEAD_HAS(survey, 0, "\xef\xbb\xbf") ? 3 : 0);
+    text_append_bytes(text, bytes + mark, size - mark);
+}
+
+static bool is_text(const struct text *text)
+{
+    size_t size = lesser(text->length, HEAD_SIZE), foreign = 0;
+    for (size_t i = 0; i < size; i++) {
+        uint8_t c = text->data[i];
+        if (c < ' ' && !isspace(c) && c != '\x1b')
+            return false;
+        foreign += c >= 0x7f;
+    }
+    return size > 2 && (size > 64 || foreign * 2 < size);
+}
+
+/* The value on the pointer's line with this key, or "". */
+static const char *pointer_value(const char *text, const char *key)
+{
+    for (const char *at = text; (at = strstr(at, key)); at++)
+        if (at > text && isspace((uint8_t)at[-1]))
+            return at + strlen(key) + strspn(at + strlen(key), " \t");
+    return "";
+}
+
+static bool read_pointer(struct survey *survey, const char *text)
+{
+    if (!starts_with(text, "version"))
+        return false;
+    const char *specification = text + strlen("version") + strspn(text + strlen("version"), " \t");
+    if (!starts_with(specification, "https://git-lfs.github.com/spec/") &&
+        !starts_with(specification, "https://hawser.github.com/spec/"))
+        return false;
+    survey_format(survey, "git-lfs-pointer");
+    json_t *pointer = object_at(survey->description, "pointer");
+    const char *oid = pointer_value(text, "oid"), *size = pointer_value(text, "size");
+    if (*oid)
+        put(pointer, "oid", new_bytes(oid, lesser(strcspn(oid, " \t\r\n"), LONGEST_TITLE)));
+    if (isdigit((uint8_t)*size))
+        put_int(pointer, "size", strtoll(size, NULL, 10));
+    return true;
+}
+
+/* On one line, with the common entities of HTML resolved. */
+static void put_title(json_t *summary, const char *text, size_t length)
+{
+    static const char *const entities[][2] = {{"&amp;", "&"},  {"&lt;", "<"},    {"&gt;", ">"},
+                                              {"&#x27;", "'"}, {"&quot;", "\""}, {"&nbsp;", " "},
+                                              {"&#39;", "'"},  {"&middot;", "-"}};
+    AUTO_TEXT struct text title = {0};
+    bool after_space = false;
+    for (size_t at = 0; at < length; at++) {
+        if (isspace((uint8_t)text[at])) {
+            after_space = title.length > 0;
+            continue;
+        }
+        if (title.length >= LONGEST_TITLE && ((text[at] & 0xc0) != 0x80 || title.length > LONGEST_TITLE + 3))
+            break;
+        text_append(&title, after_space ? " " : "");
+        after_space = false;
+        size_t entity = 0;
+        while (entity < COUNT_OF(entities) && !starts_with(text + at, entities[entity][0]))
+            entity++;
+        text_append_char(&title, entity < COUNT_OF(entities) ? *entities[entity][1] : text[at]);
+        at += entity < COUNT_OF(entities) ? strlen(entities[entity][0]) - 1 : 0;
+    }
+    if (title.length)
+        put_text(summary, "title", title.data);
+}
+
+static void put_element(json_t *summary, const char *text, const char *opening)
+{
+    const char *start = strcasestr(text, opening);
+    if (start && (start = strchr(start, '>')))
+        put_title(summary, start + 1, strcspn(start + 1, "<"));
+}
+
+static bool has_any(const char *text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasestr(text, words[i]))
+            return true;
+    return false;
+}
+
+static const char *read_markup(json_t *summary, const char *text)
+{
+    static const char *const tags[] = {"<!doctype html", "<html", "<head", "<body", "<title", "<script",
+                                       "<meta",          "<div",  "<h1",   "<p>",   "<a href"};
+    /* As S3 and its likes answer. */
+    if (contains(text, "<Error>") && contains(text, "<Code>")) {
+        put_bool(summary, "error", true);
+        put_element(summary, text, "<Code>");
+        return "xml";
+    }
+    if (!has_any(text, tags, COUNT_OF(tags)))
+        return "xml";
+    put_bool(summary, "error", true);
+    put_element(summary, text, "<h1");
+    put_element(summary, text, "<title");
+    return "html";
+}
+
+static bool read_json(json_t *summary, const char *text)
+{
+    static const char *const keys[] = {"error.message", "error", "message", "detail", "Message"};
+    AUTO_JSON json_t *body = json_loads(text, 0, NULL);
+    for (size_t i = 0; i < COUNT_OF(keys) && strlen(text) <= LONGEST_REFUSAL; i++) {
+        if (has_text(body, keys[i])) {
+            put_bool(summary, "error", true);
+            put_title(summary, get_text(body, keys[i]), strlen(get_text(body, keys[i])));
+            break;
+        }
+    }
+    return body || (*text == '{' && text[1 + strspn(text + 1, " \t\r\n")] == '"');
+}
+
+/* Other text may be a file of settings with a secret in it, so only a short refusal is quoted. */
+static void read_refusal(json_t *summary, const char *text)
+{
+    static const char *const words[] = {
+        "not found", "denied",       "forbidden",     "unauthorized", "invalid username",
+        "too many",  "rate limit",   "is restricted", "bad gateway",  "unavailable",
+        "expired",   "server error", "redirecting",   "bad request",  "quota",
+    };
+    size_t length = strcspn(text, "\r\n");
+    bool is_one_line = !text[length + strspn(text + length, " \r\n")];
+    if (is_one_line && length <= LONGEST_REFUSAL && has_any(text, words, COUNT_OF(words))) {
+        put_bool(summary, "error", true);
+        put_title(summary, text, length);
+    }
+}
+
+bool read_plain_text(struct survey *survey)
+{
+    AUTO_TEXT struct text start = {0};
+    read_start(survey, &start);
+    if (!is_text(&start))
+        return false;
+    const char *text = start.data + strspn(start.data, " \t\r\n");
+    if (read_pointer(survey, text))
+        return true;
+    json_t *summary = object_at(survey->description, "text");
+    put_bool(summary, "error", false);
+    if (*text == '<') {
+        survey_format(survey, read_markup(summary, text));
+    } else if (read_json(summary, text)) {
+        survey_format(survey, "json");
+    } else {
+        survey_format(survey, "text");
+        read_refusal(summary, text);
+    }
+    return true;
+}

@@ -1,0 +1,95 @@
+/*
+ * One examination of one file: what the readers of the formats share, and how they add to the
+ * description (checkpoint.h). Private to this folder.
+ */
+#ifndef TOOLS_CHECKPOINT_SURVEY_H
+#define TOOLS_CHECKPOINT_SURVEY_H
+
+#include <inttypes.h>
+
+#include "tools/checkpoint/checkpoint.h"
+
+/* Each is far above what a real checkpoint needs. The sizes of files and of tensors have no limit. */
+enum {
+    LIMIT_RECORDS = 1000000,
+    LIMIT_TENSORS = 500000,
+    LIMIT_NAMES = 50000, /* distinct globals, operators, custom classes or devices */
+    LIMIT_DEPTH = 4000,
+    LIMIT_DIMENSIONS = 64,
+    LIMIT_PICKLE_MEMORY = 512000000, /* for the structure; the contents of arrays and strings are skipped */
+    LIMIT_PATH_BYTES = 128000000,    /* all paths together */
+    LIMIT_JSON_BYTES = 100000000,    /* a table of tensors; safetensors sets the same */
+    LIMIT_LOADED_BYTES = 512000000,  /* code, graphs and compressed pickles together, once inflated */
+    /* Verifying inflates this many bytes, and LIMIT_INFLATION_RATIO more for each byte of the file. */
+    LIMIT_INFLATED_BYTES = 1000000000,
+    LIMIT_INFLATION_RATIO = 100,
+};
+
+enum { HEAD_SIZE = 1024 };
+
+struct survey {
+    struct source source;
+    struct inspection inspection;
+    unsigned wrappers; /* how many surround this file */
+    uint8_t head[HEAD_SIZE];
+    size_t head_size;
+
+    json_t *description;
+    json_t *storages; /* the bytes that tensors need of each record, by its name */
+    json_t *named;    /* for each list of the description, its members by name */
+    uint64_t loaded_bytes, path_bytes;
+};
+
+/* Each reader returns false, having added nothing, if the file is not of its formats. */
+bool read_archive(struct survey *survey);
+bool read_compressed(struct survey *survey);
+bool read_foreign(struct survey *survey);
+bool read_legacy(struct survey *survey);
+bool read_plain_pickle(struct survey *survey);
+bool read_plain_text(struct survey *survey);
+bool read_safetensors(struct survey *survey);
+bool read_tar(struct survey *survey);
+bool read_torch7(struct survey *survey);
+
+/* Whether the file has these bytes at this offset, which is within the head. */
+#define HEAD_HAS(survey, at, literal) head_has(survey, at, literal, sizeof(literal) - 1)
+bool head_has(const struct survey *survey, size_t at, const char *bytes, size_t size);
+
+/* Describes a wrapper's contents, of which `source` may be only the start, as `inside`. */
+void survey_inside(struct survey *survey, const struct source *source, const char *name);
+
+void survey_format(struct survey *survey, const char *format);
+
+/* The first damage stands. After a limit, what seems to be missing may only be unread, so none is added. */
+PRINTF(3) void survey_damage(struct survey *survey, const char *state, const char *format, ...);
+/* The file ends inside `part`: "its header". `expected_size` is 0 if it is not known. */
+void survey_truncated(struct survey *survey, const char *part, uint64_t expected_size);
+bool survey_is_whole(const struct survey *survey);
+
+PRINTF(2) void survey_limit(struct survey *survey, const char *format, ...);
+/* Notes the deadline as a limit, if it has passed. */
+bool survey_out_of_time(struct survey *survey);
+/* How many bytes verifying may inflate, and the note for when there are more. */
+uint64_t survey_inflation_limit(const struct survey *survey);
+void survey_refuse_inflation(struct survey *survey);
+void survey_progress(const struct survey *survey, uint64_t done);
+
+/* The member of a list that has this `name`, added if it is new. Borrowed; NULL past LIMIT_NAMES. */
+json_t *survey_named(struct survey *survey, const char *list, const char *name);
+/* Adds a string to a list of the description, unless it is there. */
+void survey_once(struct survey *survey, const char *list, const char *string);
+/* Whether there is room to keep a path of this length. */
+bool survey_keeps_path(struct survey *survey, size_t length);
+
+/* Takes over `shape`; `device` may be NULL. Returns the tensor, borrowed, or NULL past a limit. */
+json_t *survey_tensor(struct survey *survey, const char *path, const char *dtype, json_t *shape,
+                      const char *device);
+void survey_storage(struct survey *survey, const char *record, uint64_t bytes);
+/* Marks as lost the tensors whose record is not a key of `whole`. */
+void survey_losses(struct survey *survey, const json_t *whole);
+
+void add_to(json_t *object, const char *key, uint64_t amount);
+/* Adds a string to a short array, unless it is there. */
+void push_once(json_t *array, const char *string);
+
+#endif

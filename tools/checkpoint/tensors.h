@@ -1,0 +1,40 @@
+/*
+ * PyTorch's ways of pickling tensors and storages, recognized in a pickle's graph.
+ */
+#ifndef TOOLS_CHECKPOINT_TENSORS_H
+#define TOOLS_CHECKPOINT_TENSORS_H
+
+#include "tools/checkpoint/pickle.h"
+
+struct dtype {
+    const char *name;    /* PyTorch's, without "torch." */
+    const char *storage; /* "Float", as in FloatStorage */
+    const char *safetensors;
+    uint8_t size;
+    uint8_t export_code;
+};
+
+/* These give NULL for a type that is not known. */
+const struct dtype *dtype_of_storage(const char *class_name); /* "torch.cuda.FloatStorage", or a ...Tensor */
+const struct dtype *dtype_of_safetensors(const char *code);
+const struct dtype *dtype_of_export(int64_t code);
+
+struct storage {
+    const struct dtype *dtype;
+    char device[64];
+    char key[64]; /* empty if the data is inside the pickle */
+    uint64_t count;
+};
+
+/* These return false if the value is something else. */
+bool storage_from_pickle(const struct pickle *pickle, ref value, struct storage *storage);
+
+struct tensor {
+    const char *dtype, *layout; /* borrowed from the pickle; the layout is NULL if it is the usual one */
+    ref shape;
+    struct storage storage; /* its device is the tensor's */
+};
+
+bool tensor_from_pickle(const struct pickle *pickle, ref value, struct tensor *tensor);
+
+#endif
