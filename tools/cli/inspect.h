@@ -1,0 +1,12 @@
+/*
+ * How `serialdiag inspect` shows a description (tools/checkpoint/checkpoint.h) to a person.
+ */
+#ifndef TOOLS_CLI_INSPECT_H
+#define TOOLS_CLI_INSPECT_H
+
+#include "tools/base/json.h"
+
+/* The description has the file's `path` too, and a verdict in `for_torch` if one was asked for. */
+void print_description(const json_t *description, bool lists_all);
+
+#endif
