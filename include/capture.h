@@ -11,7 +11,7 @@
  *   examine   while the failing thread waits. Reads the host, and prints more lines for the capture.
  *   publish   once the failure is known to matter. Writes the report, and prints a receipt line,
  *             "FINGERPRINT PATH", followed by the summary for the terminal.
- *   recount   raises the count of the report that the fact `repeat` names.
+ *   recount   raises the counts of the reports that `repeats` names; so does publishing.
  *
  * Both ends come from one build, so none of this is a public interface.
  *
@@ -23,7 +23,8 @@
  * Facts for the reporter alone:
  *
  *   host             "libtorch", "python" or "lua": who saw the failure first
- *   process          {pid, thread, agent (an address inside it), nonce, sequence, repeats, time_us}
+ *   process          {pid, thread, agent (an address inside it), glibc, nonce, sequence, time_us}
+ *   repeats[]        {path, count}: occurrences that an earlier report does not count yet
  *   registers[]      the failing thread's, in DWARF order
  *   native_frames[]  innermost first, from `registers`
  *   script_frames[]  Python's or Lua's, innermost first, in the report's form

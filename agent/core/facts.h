@@ -29,10 +29,13 @@ struct capture {
     /* The rest belongs to core/. */
     char brief[BRIEF_BYTES];
     char summary[SUMMARY_BYTES];
+    int owner;
+    bool reporter_hung;
     bool overflowed;
     bool dropping;
     unsigned depth;
     char closers[CAPTURE_MAX_DEPTH][3];
+    size_t limit;
     size_t committed;
     size_t length;
     char text[];
@@ -44,6 +47,9 @@ void capture_destroy(struct capture *capture);
 
 /* Forgets a line that a clone left unfinished. */
 void capture_rewind(struct capture *capture);
+
+/* Opens the last few kilobytes, so that a full capture can still be published. */
+void capture_use_reserve(struct capture *capture);
 
 /* Takes over the whole lines among `size` bytes that were placed at the end of `text`. */
 void capture_adopt_lines(struct capture *capture, size_t size);
@@ -58,13 +64,16 @@ void fact_bytes(struct capture *capture, const char *name, const char *bytes, si
 void fact_int(struct capture *capture, const char *name, int64_t value);
 void fact_bool(struct capture *capture, const char *name, bool value);
 
-/* Each of these lasts until its fact_end(). An item is one more object in the array `name`. */
+/*
+ * Each of these lasts until its fact_end(). An item is one more object in the top-level array `name`;
+ * inside another value, use fact_array() and fact_object(capture, NULL).
+ */
 void fact_object(struct capture *capture, const char *name);
 void fact_array(struct capture *capture, const char *name);
 void fact_item(struct capture *capture, const char *name);
 void fact_end(struct capture *capture);
 
-/* States `error`, and adds it to the brief. */
+/* States `error`, and adds its type to the brief. */
 void fact_error(struct capture *capture, const char *type, const char *message);
 
 /* `kind` is one of NOTE_*. */

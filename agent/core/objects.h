@@ -28,6 +28,7 @@ struct object {
 bool objects_each(bool (*visit)(const struct object *object, void *context), void *context);
 
 bool object_containing(const void *address, struct object *object);
+bool object_is_agent(const struct object *object);
 
 /* Changes whenever an object is loaded or unloaded. */
 uint64_t objects_generation(void);

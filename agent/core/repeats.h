@@ -20,8 +20,8 @@ bool repeats_absorb(uint64_t signature);
 bool quiet_budget_allows(void);
 void quiet_budget_charge(int64_t milliseconds);
 
-/* For core/failure.c: the occurrences absorbed since the last call, and the reporter's receipt. */
-unsigned repeats_take(uint64_t signature);
+/* For core/failure.c: states what the reporter needs to find an earlier report, and keeps its receipt. */
+void repeats_state(struct capture *capture);
 void repeats_record(uint64_t signature, const char *fingerprint, const char *path);
 
 #endif

@@ -1,0 +1,10 @@
+/* The reporter, so that the library works when it is copied somewhere alone. Its pages stay on disk. */
+    .section .reporter, "a"
+    .balign 4096
+    .globl embedded_reporter, embedded_reporter_end
+    .hidden embedded_reporter, embedded_reporter_end
+embedded_reporter:
+    .incbin REPORTER_PATH
+embedded_reporter_end:
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,149 @@
+#include "agent/core/failure.h"
+
+#include <string.h>
+
+#include "agent/core/kernel.h"
+#include "agent/core/launch.h"
+#include "agent/core/print.h"
+#include "agent/core/repeats.h"
+#include "agent/core/settings.h"
+#include "agent/core/words.h"
+
+enum {
+    /* What the reporter still gets when a walk in the host has used up the deadline. */
+    EXAMINE_GRACE_MS = 500,
+    /* What publishing gets from a reporter that has already hung once. */
+    SECOND_CHANCE_MS = 1000,
+};
+
+static void state_registers(struct capture *capture, const greg_t *registers)
+{
+    static const int dwarf_order[CAPTURE_REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    fact_array(capture, "registers");
+    for (size_t i = 0; i < COUNT_OF(dwarf_order); i++)
+        fact_int(capture, NULL, registers[dwarf_order[i]]);
+    fact_end(capture);
+}
+
+static void examine_from(struct capture *capture, const greg_t *registers)
+{
+    KEEP_ERRNO;
+    capture_rewind(capture);
+    if (registers)
+        state_registers(capture, registers);
+    int64_t grace = now_ms() + EXAMINE_GRACE_MS;
+    struct launch launch = {
+        .stage = STAGE_EXAMINE,
+        .deadline = capture->deadline > grace ? capture->deadline : grace,
+        .input = capture->text,
+        .input_size = capture->committed,
+        .output = capture->text + capture->committed,
+        .output_capacity = capture_room(capture),
+    };
+    launch_run(&launch);
+    capture_adopt_lines(capture, launch.output_size);
+    capture->reporter_hung |= launch.outcome == LAUNCH_TIMED_OUT;
+    if (launch.outcome != LAUNCH_DONE) {
+        char note[160] = "the examination is incomplete: ";
+        launch_explain(&launch, note, sizeof note);
+        fact_note(capture, NOTE_LIMIT, note);
+    }
+}
+
+void failure_examine(struct capture *capture, const ucontext_t *context)
+{
+    examine_from(capture, context ? context->uc_mcontext.gregs : NULL);
+}
+
+void failure_examine_here(struct capture *capture)
+{
+    greg_t registers[NGREG] = {0};
+    __asm__ volatile("mov %%rbx, %c[rbx](%[at])\n"
+                     "mov %%rbp, %c[rbp](%[at])\n"
+                     "mov %%rsp, %c[rsp](%[at])\n"
+                     "mov %%r12, %c[r12](%[at])\n"
+                     "mov %%r13, %c[r13](%[at])\n"
+                     "mov %%r14, %c[r14](%[at])\n"
+                     "mov %%r15, %c[r15](%[at])\n"
+                     "lea 0(%%rip), %%rax\n"
+                     "mov %%rax, %c[rip](%[at])"
+                     :
+                     : [at] "D"(registers), [rbx] "i"(8 * REG_RBX), [rbp] "i"(8 * REG_RBP),
+                       [rsp] "i"(8 * REG_RSP), [r12] "i"(8 * REG_R12), [r13] "i"(8 * REG_R13),
+                       [r14] "i"(8 * REG_R14), [r15] "i"(8 * REG_R15), [rip] "i"(8 * REG_RIP)
+                     : "rax", "memory");
+    examine_from(capture, registers);
+}
+
+/* Splits the receipt off the reporter's answer, leaving the summary. */
+static bool take_receipt(struct capture *capture)
+{
+    char *answer = capture->summary, *end = strchr(answer, '\n');
+    if (!end || end - answer <= FINGERPRINT_LENGTH || answer[FINGERPRINT_LENGTH] != ' ')
+        return false;
+    answer[FINGERPRINT_LENGTH] = *end = '\0';
+    repeats_record(capture->signature, answer, answer + FINGERPRINT_LENGTH + 1);
+    memmove(answer, end + 1, strlen(end + 1) + 1);
+    return true;
+}
+
+static void summarize_alone(struct capture *capture, const struct launch *launch)
+{
+    /* Names come from the program, and nothing here can escape them properly. */
+    for (char *c = capture->brief; *c; c++)
+        if (*c < ' ' || *c > '~' || *c == '#')
+            *c = '?';
+    char *summary = capture->summary;
+    *summary = '\0';
+    words_add(summary, SUMMARY_BYTES, "serialdiag: saw a failure but has no report of it\n  facts   ");
+    words_add(summary, SUMMARY_BYTES, capture->brief);
+    words_add(summary, SUMMARY_BYTES, "\n  why     ");
+    launch_explain(launch, summary, SUMMARY_BYTES);
+    words_add(summary, SUMMARY_BYTES, "\n");
+    repeats_record(capture->signature, "", "");
+}
+
+/* A forked child shares its parent's captures, and must leave them to it. */
+static bool is_ours(const struct capture *capture)
+{
+    return capture->owner == KERNEL(SYS_getpid);
+}
+
+void failure_publish(struct capture *capture)
+{
+    KEEP_ERRNO;
+    if (!is_ours(capture))
+        return;
+    capture_use_reserve(capture);
+    repeats_state(capture);
+    struct launch launch = {
+        .stage = STAGE_PUBLISH,
+        .deadline = now_ms() + (capture->reporter_hung ? SECOND_CHANCE_MS : settings_timeout_ms()),
+        .input = capture->text,
+        .input_size = capture->committed,
+        .output = capture->summary,
+        .output_capacity = SUMMARY_BYTES - 1,
+    };
+    launch_run(&launch);
+    capture->summary[launch.output_size] = '\0';
+    if (!take_receipt(capture))
+        summarize_alone(capture, &launch);
+}
+
+void failure_print(struct capture *capture)
+{
+    KEEP_ERRNO;
+    if (!is_ours(capture))
+        return;
+    print_to_stderr(capture->summary);
+    *capture->summary = '\0';
+}
+
+void failure_report(struct capture *capture)
+{
+    failure_publish(capture);
+    failure_print(capture);
+    capture_destroy(capture);
+}

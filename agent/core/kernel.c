@@ -1,0 +1,35 @@
+#include "agent/core/kernel.h"
+
+#include <signal.h>
+
+long kernel_clone(unsigned long flags, void *stack_top, int (*run)(void *), void *argument)
+{
+    register long r12 __asm__("r12") = (long)run;
+    register long r13 __asm__("r13") = (long)argument;
+    long result = SYS_clone;
+    __asm__ volatile("syscall\n"
+                     "test %%rax, %%rax\n"
+                     "jnz 1f\n"
+                     "mov %%r13, %%rdi\n"
+                     "call *%%r12\n"
+                     "mov %%eax, %%edi\n"
+                     "mov %[exit], %%eax\n"
+                     "syscall\n"
+                     "1:"
+                     : "+a"(result)
+                     : "D"(flags), "S"(stack_top), "r"(r12), "r"(r13), [exit] "i"(SYS_exit)
+                     : "rcx", "r11", "memory", "cc");
+    return result;
+}
+
+uint64_t signals_block_all(void)
+{
+    uint64_t all = UINT64_MAX, previous = 0;
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);
+    return previous;
+}
+
+void signals_restore(uint64_t mask)
+{
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+}

@@ -1,0 +1,229 @@
+#include "agent/core/launch.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "agent/core/kernel.h"
+#include "agent/core/program.h"
+#include "agent/core/words.h"
+#include "include/capture.h"
+
+enum {
+    STACK_BYTES = 128 << 10,
+    SYSCALL_CLOSE_RANGE = 436,
+    /* A process that is stuck in the kernel does not die when it is told to. */
+    REAP_PATIENCE_MS = 200,
+};
+
+/* The supervisor closes everything and then opens these in order, so their numbers are known. */
+enum { INPUT_READ, INPUT_WRITE, OUTPUT_READ, OUTPUT_WRITE, HOST_MEMORY };
+
+struct supervision {
+    struct launch *launch;
+    char *reporter_stack_top;
+    volatile int exec_error;
+};
+
+/* The host's limits are meant for its own files; `ulimit -f` would refuse the embedded reporter. */
+static void lift_soft_limit(int resource)
+{
+    struct rlimit limit = {0};
+    if (KERNEL(SYS_getrlimit, resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        KERNEL(SYS_setrlimit, resource, &limit);
+    }
+}
+
+static int become_reporter(void *context)
+{
+    struct supervision *supervision = context;
+    KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    KERNEL(SYS_setrlimit, RLIMIT_CORE, &(struct rlimit){0});
+    lift_soft_limit(RLIMIT_FSIZE);
+    lift_soft_limit(RLIMIT_NOFILE);
+
+    KERNEL(SYS_dup2, OUTPUT_WRITE, 1);
+    KERNEL(SYS_dup2, INPUT_READ, 2);
+    if (KERNEL(SYS_dup2, HOST_MEMORY, CAPTURE_MEMORY_FD) < 0)
+        KERNEL(SYS_close, CAPTURE_MEMORY_FD);
+    KERNEL(SYS_close, HOST_MEMORY);
+
+    /* It should stop by itself, with what it has, before it is killed. */
+    char milliseconds[24] = "";
+    words_add_number(milliseconds, sizeof milliseconds, (supervision->launch->deadline - now_ms()) * 8 / 10);
+    char *argv[] = {"serialdiag", (char *)supervision->launch->stage, milliseconds, NULL};
+    supervision->exec_error = program_exec(argv);
+    return 127;
+}
+
+static long open_channels(void)
+{
+    if (KERNEL(SYSCALL_CLOSE_RANGE, 0, ~0U, 0) < 0)
+        for (int descriptor = 0; descriptor < 4096; descriptor++)
+            KERNEL(SYS_close, descriptor);
+    int ends[2];
+    long error = KERNEL(SYS_pipe2, ends, 0);
+    if (error < 0 || (error = KERNEL(SYS_pipe2, ends, 0)) < 0)
+        return error;
+    KERNEL(SYS_fcntl, INPUT_WRITE, F_SETFL, O_NONBLOCK);
+    KERNEL(SYS_open, "/proc/self/mem", O_RDONLY);
+    return 0;
+}
+
+/* Returns false once there is nothing more to send. */
+static bool send_some(const struct launch *launch, size_t *sent)
+{
+    long count = KERNEL(SYS_write, INPUT_WRITE, launch->input + *sent, launch->input_size - *sent);
+    *sent += count > 0 ? count : 0;
+    return count == -EAGAIN || (count > 0 && *sent < launch->input_size);
+}
+
+/* Returns false at the end of the output. What does not fit is read and dropped. */
+static bool receive_some(struct launch *launch)
+{
+    char excess[4096];
+    size_t room = launch->output_capacity - launch->output_size;
+    if (!room)
+        return KERNEL(SYS_read, OUTPUT_READ, excess, sizeof excess) > 0;
+    long count = KERNEL(SYS_read, OUTPUT_READ, launch->output + launch->output_size, room);
+    launch->output_size += count > 0 ? count : 0;
+    return count > 0;
+}
+
+static void exchange(struct launch *launch)
+{
+    struct pollfd channels[] = {{INPUT_WRITE, POLLOUT, 0}, {OUTPUT_READ, POLLIN, 0}};
+    size_t sent = 0;
+    for (int64_t left; (left = launch->deadline - now_ms()) > 0;) {
+        if (KERNEL(SYS_poll, channels, COUNT_OF(channels), left) <= 0)
+            continue;
+        if (channels[0].revents && !send_some(launch, &sent)) {
+            KERNEL(SYS_close, INPUT_WRITE);
+            channels[0].fd = -1;
+        }
+        if (channels[1].revents && !receive_some(launch))
+            return;
+    }
+}
+
+static bool reap_by(long reporter, int64_t deadline, int *status)
+{
+    const uint64_t child_ended = UINT64_C(1) << (SIGCHLD - 1);
+    while (KERNEL(SYS_wait4, reporter, status, WNOHANG) != reporter) {
+        if (now_ms() >= deadline)
+            return false;
+        KERNEL(SYS_rt_sigtimedwait, &child_ended, 0, (&(struct timespec){0, 10000000}), sizeof child_ended);
+    }
+    return true;
+}
+
+static void conclude(struct launch *launch, enum launch_outcome outcome, long detail)
+{
+    launch->outcome = outcome;
+    launch->detail = (int)detail;
+}
+
+static void await_reporter(struct supervision *supervision, long reporter)
+{
+    struct launch *launch = supervision->launch;
+    int status = 0;
+    exchange(launch);
+    if (!reap_by(reporter, launch->deadline, &status)) {
+        KERNEL(SYS_kill, reporter, SIGKILL);
+        reap_by(reporter, now_ms() + REAP_PATIENCE_MS, &status);
+        conclude(launch, LAUNCH_TIMED_OUT, 0);
+    } else if (supervision->exec_error) {
+        conclude(launch, LAUNCH_NOT_STARTED, supervision->exec_error);
+    } else if (WIFSIGNALED(status)) {
+        conclude(launch, LAUNCH_KILLED, WTERMSIG(status));
+    } else {
+        conclude(launch, WEXITSTATUS(status) ? LAUNCH_FAILED : LAUNCH_DONE, WEXITSTATUS(status));
+    }
+}
+
+static int supervise(void *context)
+{
+    struct supervision *supervision = context;
+    /* A host that ignores SIGCHLD would leave no exit status to collect. */
+    const uint64_t default_action[4] = {0};
+    KERNEL(SYS_rt_sigaction, SIGCHLD, default_action, 0, sizeof(uint64_t));
+
+    long reporter = open_channels();
+    if (reporter == 0)
+        reporter =
+            kernel_clone(CLONE_VM | SIGCHLD, supervision->reporter_stack_top, become_reporter, supervision);
+    if (reporter < 0) {
+        conclude(supervision->launch, LAUNCH_NOT_STARTED, -reporter);
+        return 0;
+    }
+    KERNEL(SYS_close, INPUT_READ);
+    KERNEL(SYS_close, OUTPUT_WRITE);
+    await_reporter(supervision, reporter);
+    return 0;
+}
+
+void launch_run(struct launch *launch)
+{
+    char *stacks = pages_create(2 * STACK_BYTES);
+    if (!stacks) {
+        conclude(launch, LAUNCH_NOT_STARTED, ENOMEM);
+        return;
+    }
+    /* This stands if the supervisor is killed before it can say otherwise. */
+    conclude(launch, LAUNCH_KILLED, SIGKILL);
+    struct supervision supervision = {launch, stacks + STACK_BYTES, 0};
+    uint64_t mask = signals_block_all();
+    long supervisor = kernel_clone(CLONE_VM | CLONE_VFORK, stacks + 2 * STACK_BYTES, supervise, &supervision);
+    if (supervisor < 0)
+        conclude(launch, LAUNCH_NOT_STARTED, -supervisor);
+    else
+        KERNEL(SYS_wait4, supervisor, 0, __WALL);
+    signals_restore(mask);
+    pages_destroy(stacks, 2 * STACK_BYTES);
+}
+
+/* strerror() is not signal-safe. */
+static const char *errno_meaning(int number)
+{
+    switch (number) {
+    case EPERM:
+    case EACCES:
+    case ENOSYS:
+        return "not permitted";
+    case ENOENT:
+        return "no such file";
+    case EAGAIN:
+        return "too many processes";
+    case ENOMEM:
+        return "out of memory";
+    case EFBIG:
+        return "over the limit on file size";
+    case EMFILE:
+        return "too many open files";
+    default:
+        return "refused";
+    }
+}
+
+void launch_explain(const struct launch *launch, char *buffer, size_t capacity)
+{
+    static const char *const phrases[] = {
+        [LAUNCH_DONE] = "the reporter gave no answer",
+        [LAUNCH_NOT_STARTED] = "the reporter could not be started: ",
+        [LAUNCH_TIMED_OUT] = "the reporter did not finish in time (SERIALDIAG_TIMEOUT) and was stopped",
+        [LAUNCH_KILLED] = "the reporter was killed by signal ",
+        [LAUNCH_FAILED] = "the reporter failed with status ",
+    };
+    words_add(buffer, capacity, phrases[launch->outcome]);
+    if (launch->outcome == LAUNCH_NOT_STARTED) {
+        words_add(buffer, capacity, errno_meaning(launch->detail));
+        words_add(buffer, capacity, ", errno ");
+    }
+    if (launch->detail)
+        words_add_number(buffer, capacity, launch->detail);
+}

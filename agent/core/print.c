@@ -1,0 +1,46 @@
+#include "agent/core/print.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+
+#include "agent/core/agent.h"
+#include "agent/core/kernel.h"
+
+/* How long a pipe that nobody empties may hold the host up. */
+enum { PATIENCE_MS = 2000 };
+
+static long write_patiently(const char *text, size_t size)
+{
+    int64_t deadline = now_ms() + PATIENCE_MS;
+    for (int64_t left; size && (left = deadline - now_ms()) > 0;) {
+        if (KERNEL(SYS_poll, (&(struct pollfd){2, POLLOUT, 0}), 1, left) <= 0)
+            continue;
+        long count = KERNEL(SYS_write, 2, text, size < PIPE_BUF ? size : PIPE_BUF);
+        if (count < 0 && count != -EAGAIN)
+            return count;
+        text += count > 0 ? count : 0;
+        size -= count > 0 ? count : 0;
+    }
+    return 0;
+}
+
+static void discard_pending(int signal_number)
+{
+    uint64_t signal = UINT64_C(1) << (signal_number - 1);
+    KERNEL(SYS_rt_sigtimedwait, &signal, 0, &(struct timespec){0}, sizeof signal);
+}
+
+void print_to_stderr(const char *text)
+{
+    /* An inherited stream is never close-on-exec: this one was closed, and a file has taken its number. */
+    if (KERNEL(SYS_fcntl, 2, F_GETFD) != 0)
+        return;
+    uint64_t mask = signals_block_all();
+    long error = write_patiently(text, strlen(text));
+    if (error == -EPIPE || error == -EFBIG)
+        discard_pending(error == -EPIPE ? SIGPIPE : SIGXFSZ);
+    signals_restore(mask);
+}

@@ -1,0 +1,32 @@
+#include "agent/core/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "include/timeout.h"
+
+static const char *setting(const char *name)
+{
+    KEEP_ERRNO;
+    const char *value = getauxval(AT_SECURE) ? NULL : getenv(name);
+    return value && *value ? value : NULL;
+}
+
+bool settings_disabled(void)
+{
+    const char *value = setting("SERIALDIAG_DISABLE");
+    return value && strcmp(value, "1") == 0;
+}
+
+int64_t settings_timeout_ms(void)
+{
+    const char *value = setting("SERIALDIAG_TIMEOUT");
+    int64_t ms = value ? timeout_parse(value) : 0;
+    return ms ? ms : TIMEOUT_DEFAULT_MS;
+}
+
+const char *settings_reporter(void)
+{
+    return setting("SERIALDIAG_REPORTER");
+}

@@ -1,0 +1,24 @@
+#include "agent/core/words.h"
+
+#include <string.h>
+
+void words_add(char *buffer, size_t capacity, const char *text)
+{
+    size_t length = strlen(buffer);
+    while (*text && length + 1 < capacity)
+        buffer[length++] = *text++;
+    buffer[length] = '\0';
+}
+
+void words_add_number(char *buffer, size_t capacity, int64_t number)
+{
+    char digits[24] = "";
+    char *first = digits + sizeof digits - 1;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--first = '-';
+    words_add(buffer, capacity, first);
+}
