@@ -1,8 +1,7 @@
 /*
  * The process that failed, seen from outside: its memory, its mappings and its open files.
  *
- * Nothing read from it is trusted. Reads go through a cache, so they show each page as it was when it
- * was first read.
+ * Nothing read from it is trusted. Its other threads run on, so two reads need not agree.
  */
 #ifndef TOOLS_HOST_HOST_H
 #define TOOLS_HOST_HOST_H
@@ -13,7 +12,7 @@
 
 struct mapping {
     uint64_t start, end, offset;
-    bool executable;
+    bool readable, executable;
     char *path; /* empty if anonymous */
 };
 
@@ -22,7 +21,7 @@ struct host {
     int memory; /* its /proc/PID/mem, not owned; pread() from it for bulk data */
     struct mapping *mappings;
     size_t mapping_count;
-    struct page *cache;
+    struct page **cache;
 };
 
 void host_init(struct host *host, pid_t pid, int memory);
@@ -42,7 +41,7 @@ const struct mapping *host_mapping(const struct host *host, uint64_t address);
 
 struct open_file {
     int descriptor;
-    bool writable;
+    bool writable, appending;
     int64_t position;
     const char *path; /* as the kernel names it */
     const char *link; /* /proc/PID/fd/N, which opens the very file */

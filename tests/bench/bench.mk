@@ -1,0 +1,10 @@
+# `make bench` runs every benchmark; BENCH=libtorch runs one.
+
+BENCH ?= *
+
+.PHONY: bench
+bench: all
+	scripts/make-envs tools torch-2.14 rivals
+	for benchmark in tests/bench/bench_$(BENCH).py; do \
+		$$(scripts/make-envs --path tools)/bin/python -B $$benchmark || exit; \
+	done

@@ -1,0 +1,68 @@
+"""What the benchmarks share: paired runs, their ratios, and one way to print them."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import LIBRARY, PROGRAM, PROGRAMS, Env  # noqa: E402
+
+__all__ = ["LIBRARY", "PROGRAM", "Env", "environment", "interleave", "ratio", "run", "show"]
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    stdout: str
+
+
+def environment(agent, **variables):
+    chosen = {**os.environ, "OMP_NUM_THREADS": 1, "PYTHONPATH": PROGRAMS, **variables}
+    chosen["LD_PRELOAD"] = LIBRARY if agent else ""
+    return {name: str(value) for name, value in chosen.items()}
+
+
+def run(*command, agent=False, cwd=None, **variables):
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [str(word) for word in command],
+        cwd=cwd,
+        env=environment(agent, **variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    )
+    with process.stdout:
+        stdout = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise RuntimeError(f"{command} ended with status {process.returncode}")
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, stdout)
+
+
+def interleave(rounds, *contenders):
+    """Calls each function once a round, in turning order, and returns a list of results for each."""
+    results = [[] for _ in contenders]
+    for round_number in range(rounds):
+        for turn in range(len(contenders)):
+            which = (round_number + turn) % len(contenders)
+            results[which].append(contenders[which]())
+    return results
+
+
+def ratio(ours, theirs):
+    """The median of the rounds' ratios, which a slow spell of the machine hardly moves."""
+    return statistics.median(a / b for a, b in zip(ours, theirs))
+
+
+def show(what, figures, value, at_most=None, at_least=None):
+    met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
+    goal = f"<= {at_most}" if at_most is not None else f">= {at_least}" if at_least is not None else ""
+    verdict = f"goal {goal}: {'met' if met else 'MISSED'}" if goal else ""
+    print(f"{what:<58} {figures:<30} {value:8.3f}x  {verdict}", flush=True)

@@ -1,0 +1,25 @@
+#include "tools/examine/examine.h"
+
+#include "tools/base/facts.h"
+
+DECLARE_TABLE(examiner);
+
+static void run_examiner(const struct examiner *examiner, struct host *host, json_t *facts, FILE *out)
+{
+    AUTO_JSON json_t *found = new_object();
+    examiner->examine(host, facts, found);
+    if (json_object_size(found) == 0)
+        return;
+    json_dumpf(found, out, JSON_COMPACT);
+    fputc('\n', out);
+    fflush(out);
+    facts_merge(facts, found);
+}
+
+void examine(struct host *host, json_t *facts, FILE *out)
+{
+    for (enum examiner_rank rank = 0; rank < EXAMINER_RANK_COUNT; rank++)
+        for_each_registered(examiner, at)
+            if ((*at)->rank == rank)
+                run_examiner(*at, host, facts, out);
+}

@@ -1,0 +1,14 @@
+/*
+ * The stages that the agent runs once a failure is known to matter (include/capture.h).
+ */
+#ifndef TOOLS_REPORT_PUBLISH_H
+#define TOOLS_REPORT_PUBLISH_H
+
+#include "tools/base/json.h"
+
+/* Writes the report, and appends the receipt and the summary to `answer`. */
+void publish(const json_t *facts, struct text *answer);
+
+void recount(const json_t *facts);
+
+#endif

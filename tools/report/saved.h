@@ -1,0 +1,15 @@
+/*
+ * A report on disk: NAME.json, with its Markdown in NAME.md.
+ */
+#ifndef TOOLS_REPORT_SAVED_H
+#define TOOLS_REPORT_SAVED_H
+
+#include "tools/base/json.h"
+
+/* Refuses, with the reason, whatever is not a whole report of a schema that this version knows. */
+MUST_CHECK struct error *report_load(const char *path, json_t **report);
+
+/* Writes each of the two files atomically, the JSON last, so that whoever sees it finds both. */
+MUST_CHECK struct error *report_save(const char *path, const json_t *report);
+
+#endif
