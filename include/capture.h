@@ -30,6 +30,7 @@
  *   script_frames[]  Python's or Lua's, innermost first, in the report's form
  *   input            the file being read: {path}, {descriptor} or {address, size}, with `position`
  *   output           the file being written: {path}, {descriptor} or {memory: true}, with `errno`
+ *   aborted          the process is aborting over this failure
  *
  * Each host describes its own further facts in its folder's header.
  */

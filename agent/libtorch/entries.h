@@ -1,0 +1,27 @@
+/*
+ * The functions through which a program enters libtorch's serialization. They are known by the start
+ * of their mangled names, so a spelling with other parameters is still recognized on the stack.
+ */
+#ifndef AGENT_LIBTORCH_ENTRIES_H
+#define AGENT_LIBTORCH_ENTRIES_H
+
+#include "agent/core/facts.h"
+
+enum entry_kind { ENTRY_EXPORT, ENTRY_PICKLE, ENTRY_WRITE, ENTRY_LOAD };
+
+struct entry {
+    const char *prefix;
+    enum entry_kind kind;
+    const char *api;
+};
+
+/* Looks at libraries that were loaded since the last call. Thread-safe. */
+void entries_refresh(void);
+
+/* The entry whose code holds the address, or NULL. Signal-safe. */
+const struct entry *entry_at(uintptr_t address);
+
+/* States `libtorch.build` for the library that holds the address. */
+void entries_state_build(struct capture *capture, uintptr_t address);
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * Follows a C++ exception from its throw inside an operation to its end.
+ *
+ * The evidence exists only at the throw, so it is examined there. But libtorch catches some errors
+ * itself, and so the throw is a mere suspect until a handler outside the operation catches it, or the
+ * process aborts over it.
+ */
+#include <unwind.h>
+
+#include "agent/core/failure.h"
+#include "agent/core/interpreter.h"
+#include "agent/core/repeats.h"
+#include "agent/core/settings.h"
+#include "agent/libtorch/describe.h"
+#include "agent/signals/abort.h"
+
+enum {
+    /* In the Itanium ABI's header, which comes before the thrown object. */
+    HEADER_BYTES = 112,
+    NEXT_HANDLED_AT = 32,
+    MAX_NESTED_HANDLERS = 16,
+    /* A writer that has failed fails again as it is closed, and once more as it is destroyed. */
+    WRITE_AFTERSHOCK_MS = 1000,
+};
+
+hook_handler on_throw, on_catch;
+
+static THREAD_LOCAL struct real_cache real_throw, real_catch;
+
+static bool is_being_handled(const struct suspect *suspect)
+{
+    uintptr_t header = (uintptr_t)*suspect->handling;
+    for (int i = 0; header && i < MAX_NESTED_HANDLERS; i++) {
+        if (header + HEADER_BYTES == (uintptr_t)suspect->exception)
+            return true;
+        if (!peek(header + NEXT_HANDLED_AT, &header, sizeof header))
+            break;
+    }
+    return false;
+}
+
+static bool is_alive(const struct suspect *suspect)
+{
+    return suspect->exception && (!suspect->caught || is_being_handled(suspect));
+}
+
+static void dismiss(struct suspect *suspect)
+{
+    if (suspect->capture)
+        quiet_budget_charge(suspect->cost_ms);
+    capture_destroy(suspect->capture);
+    *suspect = (struct suspect){0};
+}
+
+static void on_abort(void)
+{
+    const struct interpreter *interpreter = interpreter_current();
+    struct suspect *suspect =
+        torch_thread && is_alive(&torch_thread->suspect) ? &torch_thread->suspect : NULL;
+    if (interpreter)
+        interpreter->last_words(suspect && !suspect->capture);
+    if (!suspect || !suspect->capture)
+        return;
+    struct capture *capture = suspect->capture;
+    suspect->capture = NULL;
+    fact_bool(capture, "aborted", true);
+    if (interpreter)
+        interpreter->describe(capture);
+    failure_report(capture);
+}
+
+static void describe_exception(struct capture *capture, const struct call *call, bool examined)
+{
+    fact_error(capture, "a C++ exception", NULL);
+    if (!examined) {
+        fact_note(capture, NOTE_NOT_EXAMINED, "libtorch's error, after many that were handled quietly");
+        return;
+    }
+    fact_object(capture, "libtorch");
+    fact_int(capture, "exception", (int64_t)(uintptr_t)call->arguments[0]);
+    fact_int(capture, "type_info", (int64_t)(uintptr_t)call->arguments[1]);
+    fact_end(capture);
+}
+
+static struct capture *examine(const struct torch_thread *thread, const struct operation *operation,
+                               const struct call *call, int error_number, bool is_first)
+{
+    struct capture *capture = capture_create("libtorch");
+    if (!capture)
+        return NULL;
+    capture->signature = operation_signature(thread, operation);
+    describe_operation(capture, thread, operation);
+    if (operation->in_writer) {
+        fact_object(capture, "output");
+        fact_int(capture, "errno", error_number);
+        fact_end(capture);
+    }
+    bool will_be_reported = is_first && (capture->urgent || !interpreter_current());
+    bool worth_examining = will_be_reported || quiet_budget_allows();
+    describe_exception(capture, call, worth_examining);
+    if (worth_examining) {
+        describe_values(capture, thread, operation);
+        failure_examine_here(capture);
+    }
+    return capture;
+}
+
+static COLD void consider_throw(struct torch_thread *thread, const struct call *call, int error_number)
+{
+    struct suspect *suspect = &thread->suspect;
+    bool alive = is_alive(suspect);
+    if (alive && !suspect->caught)
+        return;
+    uintptr_t previous_operation = suspect->capture ? suspect->outside : 0;
+    if (!alive)
+        dismiss(suspect);
+
+    struct operation operation = find_operation(thread, call->caller);
+    if (!operation.entry)
+        return;
+    if (alive && suspect->capture) {
+        /* A handler inside the operation puts the same failure into other words. */
+        suspect->exception = call->arguments[0];
+        suspect->caught = false;
+        return;
+    }
+    bool is_write = operation.entry->kind == ENTRY_WRITE;
+    if ((is_write && now_ms() - thread->write_failed_at < WRITE_AFTERSHOCK_MS) ||
+        repeats_absorb(operation_signature(thread, &operation)))
+        return;
+
+    const void *const *(*runtime_state)(void) = real_function("__cxa_get_globals", call->caller, NULL);
+    int64_t start = now_ms();
+    *suspect = (struct suspect){
+        .exception = call->arguments[0],
+        .capture = examine(thread, &operation, call, error_number, operation.outside != previous_operation),
+        .outside = operation.outside,
+        .is_write = operation.in_writer,
+        .handling = runtime_state(),
+    };
+    suspect->cost_ms = now_ms() - start;
+    abort_watch(on_abort);
+}
+
+/* torch.save's writer is entered through no hook, but its failure leaves one of these behind. */
+static bool is_write_error(int number)
+{
+    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EIO || number == EROFS ||
+           number == ESTALE;
+}
+
+static bool may_be_serializing(const struct torch_thread *thread)
+{
+    return thread && (thread->export.stack_pointer || thread->pickle_save.stack_pointer ||
+                      thread->call_count || thread->loading || thread->suspect.exception);
+}
+
+void *on_throw(const struct call *call, const char *symbol)
+{
+    KEEP_ERRNO;
+    if ((may_be_serializing(torch_thread) || is_write_error(kept_errno)) && !settings_disabled() &&
+        torch_thread_get())
+        consider_throw(torch_thread, call, kept_errno);
+    return real_function(symbol, call->caller, &real_throw);
+}
+
+static COLD void deliver(struct torch_thread *thread)
+{
+    KEEP_ERRNO;
+    struct suspect *suspect = &thread->suspect;
+    struct capture *capture = suspect->capture;
+    bool urgent = capture->urgent;
+    suspect->capture = NULL;
+    const struct interpreter *interpreter = interpreter_current();
+    if (!interpreter || !interpreter->adopt(capture))
+        failure_report(capture);
+    else if (!urgent)
+        quiet_budget_charge(suspect->cost_ms);
+    if (suspect->is_write)
+        thread->write_failed_at = now_ms();
+}
+
+void *on_catch(const struct call *call, const char *symbol)
+{
+    struct suspect *suspect = torch_thread ? &torch_thread->suspect : NULL;
+    const struct _Unwind_Exception *header = call->arguments[0];
+    if (suspect && suspect->exception == header + 1) {
+        suspect->caught = true;
+        if (suspect->capture && call_stack_pointer(call) >= suspect->outside)
+            deliver(torch_thread);
+    }
+    return real_function(symbol, call->caller, &real_catch);
+}

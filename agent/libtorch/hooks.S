@@ -1,0 +1,34 @@
+/* Every symbol that the agent stands in for on libtorch's side. */
+#include "agent/core/hook.h"
+
+HOOK on_throw, __cxa_throw
+HOOK on_catch, __cxa_begin_catch
+
+/* Pickler::pushIValue, exported from 1.7, and pickle_save. */
+HOOK on_push_value, _ZN5torch3jit7Pickler10pushIValueERKN3c106IValueE
+HOOK on_pickle_save, _ZN5torch3jit11pickle_saveERKN3c106IValueE
+
+/* The constructors through which every load opens its archive. */
+HOOK on_open_stream, _ZN6caffe29serialize14IStreamAdapterC1EPSi
+HOOK on_open_path, _ZN6caffe29serialize11FileAdapterC1ERKSs
+HOOK on_open_path, _ZN6caffe29serialize11FileAdapterC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE
+
+/* ExportModule has three overloads and two ABIs for std::string, and has gained two flags over time. */
+.macro EXPORT_MODULE handler, parameters
+.irp flags, b, bb, bbb
+HOOK \handler, _ZN5torch3jit12ExportModuleERKNS0_\parameters\flags
+.endr
+.endm
+EXPORT_MODULE on_export_to_path, 6ModuleERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERKSt13unordered_mapIS9_S9_St4hashIS9_ESt8equal_toIS9_ESaISt4pairISA_S9_EEE
+EXPORT_MODULE on_export_to_path, 6ModuleERKSsRKSt13unordered_mapISsSsSt4hashISsESt8equal_toISsESaISt4pairIS4_SsEEE
+EXPORT_MODULE on_export_to_writer, 6ModuleERKSt8functionIFmPKvmEERKSt13unordered_mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESH_St4hashISH_ESt8equal_toISH_ESaISt4pairIKSH_SH_EEE
+EXPORT_MODULE on_export_to_writer, 6ModuleERKSt8functionIFmPKvmEERKSt13unordered_mapISsSsSt4hashISsESt8equal_toISsESaISt4pairIKSsSsEEE
+EXPORT_MODULE on_export_to_stream, 6ModuleERSoRKSt13unordered_mapINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESB_St4hashISB_ESt8equal_toISB_ESaISt4pairIKSB_SB_EEE
+EXPORT_MODULE on_export_to_stream, 6ModuleERSoRKSt13unordered_mapISsSsSt4hashISsESt8equal_toISsESaISt4pairIKSsSsEEE
+
+/* In 1.4, Module was in the namespace script. */
+HOOK on_export_to_path, _ZN5torch3jit12ExportModuleERKNS0_6script6ModuleERKSsRKSt13unordered_mapISsSsSt4hashISsESt8equal_toISsESaISt4pairIS5_SsEEEb
+HOOK on_export_to_writer, _ZN5torch3jit12ExportModuleERKNS0_6script6ModuleERKSt8functionIFmPKvmEERKSt13unordered_mapISsSsSt4hashISsESt8equal_toISsESaISt4pairIKSsSsEEEb
+HOOK on_export_to_stream, _ZN5torch3jit12ExportModuleERKNS0_6script6ModuleERSoRKSt13unordered_mapISsSsSt4hashISsESt8equal_toISsESaISt4pairIKSsSsEEEb
+
+    .section .note.GNU-stack, "", @progbits

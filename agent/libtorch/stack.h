@@ -1,0 +1,26 @@
+/*
+ * Decides from the stack whether a throw belongs to a serialization operation.
+ *
+ * It uses the unwinder that is about to carry the exception, so it risks nothing that the throw does not.
+ */
+#ifndef AGENT_LIBTORCH_STACK_H
+#define AGENT_LIBTORCH_STACK_H
+
+#include "agent/libtorch/entries.h"
+#include "agent/libtorch/thread.h"
+
+struct operation {
+    /* The outermost on the stack, or NULL. */
+    const struct entry *entry;
+    uintptr_t entry_address;
+    /* The stack pointer of the entry's caller. */
+    uintptr_t outside;
+    bool in_writer;
+    /* A hash of the frames. */
+    uint64_t trail;
+};
+
+/* Also marks which of the thread's records are live, and forgets the others. */
+struct operation find_operation(struct torch_thread *thread, const void *thrower);
+
+#endif

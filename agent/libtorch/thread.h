@@ -1,0 +1,70 @@
+/*
+ * What one thread has told the libtorch hooks. Hooks jump on and never see a call return, so a record
+ * may be stale: libtorch/stack.h says which are still under way.
+ *
+ * The facts of a libtorch failure, under `libtorch`. Addresses are the host's.
+ *
+ *   exception, type_info   the thrown object
+ *   module                 the ivalue::Object that ExportModule was given
+ *   value                  the IValue that pickle_save was given
+ *   calls[]                the IValues of the pushIValue calls under way, outermost first
+ *   calls_overflowed       there were more than could be recorded
+ *   unhooked               ExportModule was entered by a spelling that has no hook
+ *   in_writer              the throw came from PyTorchStreamWriter
+ *   input_stream, output_stream   the std::istream or std::ostream in use
+ *   build{}                what the library's exports say of its layouts (libtorch/entries.c)
+ */
+#ifndef AGENT_LIBTORCH_THREAD_H
+#define AGENT_LIBTORCH_THREAD_H
+
+#include <limits.h>
+
+#include "agent/core/facts.h"
+#include "agent/core/hook.h"
+#include "agent/core/real.h"
+
+enum { MAX_PICKLER_CALLS = 2000 };
+
+struct record {
+    uintptr_t stack_pointer; /* 0 if there is no record */
+    const void *caller;
+    const void *subject;
+    bool live;
+};
+
+/* An exception that was thrown inside an operation. It is a failure only if it gets out. */
+struct suspect {
+    const void *exception;
+    struct capture *capture; /* NULL once it has been handed on */
+    uintptr_t outside;       /* a handler at or above this stack pointer is outside the operation */
+    bool caught, is_write;
+    int64_t cost_ms;
+    const void *const *handling; /* the C++ runtime's list of the exceptions being handled */
+};
+
+struct torch_thread {
+    struct record export, pickle_save;
+    const char *output_path;
+    const void *output_stream;
+    bool for_mobile;
+
+    bool loading;
+    const void *input_stream;
+
+    struct suspect suspect;
+    int64_t write_failed_at;
+
+    struct real_cache push_value;
+    bool calls_overflowed;
+    size_t call_count;
+    struct record calls[MAX_PICKLER_CALLS];
+    char input_path[PATH_MAX];
+};
+
+/* NULL until the thread first serializes something. */
+extern THREAD_LOCAL struct torch_thread *torch_thread;
+
+/* Makes it if need be. NULL if there is no memory. */
+struct torch_thread *torch_thread_get(void);
+
+#endif
