@@ -1,0 +1,183 @@
+#include "agent/python/inquiry.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "agent/core/failure.h"
+#include "agent/core/objects.h"
+#include "agent/python/clone.h"
+#include "agent/python/names.h"
+#include "agent/python/summaries.h"
+
+void inquiry_init(struct inquiry *inquiry, enum sighting seen, PyObject *exception, PyObject *traceback)
+{
+    inquiry->incident.seen = seen;
+    inquiry->incident.exception = exception;
+    inquiry->incident.call = (struct pickle_call){0};
+    inquiry->operation = NULL;
+    inquiry->found = (struct recognition){.entry = -1};
+    inquiry->remembered = (struct remembered_call){0};
+    stack_init(&inquiry->incident.stack, traceback);
+}
+
+void inquiry_deinit(struct inquiry *inquiry)
+{
+    stack_deinit(&inquiry->incident.stack);
+}
+
+/* Leaves out addresses, which differ between failures that are otherwise the same. */
+static uint64_t hash_message(uint64_t hash, const char *message)
+{
+    for (const char *address; (address = strstr(message, " at 0x"));) {
+        hash = hash_bytes(hash, message, address - message);
+        message = address + strlen(" at 0x");
+        message += strspn(message, "0123456789abcdef");
+    }
+    return hash_text(hash, message);
+}
+
+uint64_t inquiry_signature(const struct inquiry *inquiry)
+{
+    PyObject *exception = inquiry->incident.exception;
+    uint64_t hash = stack_hash(&inquiry->incident.stack, HASH_SEED);
+    hash = hash_message(hash_text(hash, type_name(exception)), exception_text(exception));
+    return hash_word(hash_word(hash, inquiry->found.distinction), inquiry->remembered.distinction);
+}
+
+static void state_version(struct capture *capture, const char *package)
+{
+    const char *version = text_of(module_global(package, "__version__"));
+    fact_text(capture, package, *version ? version : NULL);
+}
+
+void state_versions(struct capture *capture)
+{
+    const char *version = Py_GetVersion();
+    fact_object(capture, "environment");
+    fact_bytes(capture, "python", version, strcspn(version, " "));
+    state_version(capture, "torch");
+    state_version(capture, "numpy");
+    fact_end(capture);
+}
+
+static void state_host_facts(const struct inquiry *inquiry, struct capture *capture)
+{
+    const struct incident *incident = &inquiry->incident;
+    fact_text(capture, "operation", incident->seen == SEEN_NATIVE ? NULL : inquiry->found.operation);
+    fact_text(capture, "api", inquiry->found.api);
+    if (incident->exception)
+        fact_error(capture, type_name(incident->exception), exception_text(incident->exception));
+    state_versions(capture);
+    stack_state(&incident->stack, capture);
+    if (inquiry->operation && inquiry->operation->prepare)
+        inquiry->operation->prepare(incident, &inquiry->found, capture);
+}
+
+static PyObject *find_again(const struct inquiry *inquiry, struct sighted sighted)
+{
+    return live_object(&inquiry->incident.stack, sighted.address, sighted.type);
+}
+
+static void gather(void *context, struct capture *capture)
+{
+    struct inquiry *inquiry = context;
+    struct incident *incident = &inquiry->incident;
+    const char *message = incident->exception ? guarded_text(incident->exception) : NULL;
+    if (message) {
+        fact_object(capture, "error");
+        fact_text(capture, "message", message);
+        fact_end(capture);
+    }
+    if (incident->call.late) {
+        incident->call.self = find_again(inquiry, inquiry->remembered.self);
+        incident->call.object = find_again(inquiry, inquiry->remembered.object);
+        incident->call.file = find_again(inquiry, inquiry->remembered.file);
+    }
+    if (inquiry->operation->gather)
+        inquiry->operation->gather(incident, &inquiry->found, capture);
+}
+
+static struct capture *open_capture(const struct inquiry *inquiry)
+{
+    struct capture *capture = capture_create("python");
+    if (!capture)
+        return NULL;
+    capture->signature = inquiry_signature(inquiry);
+    capture->urgent = inquiry->incident.seen == SEEN_RAISED && inquiry->found.timing >= REPORT_NOW;
+    state_host_facts(inquiry, capture);
+    return capture;
+}
+
+static void investigate(void *context, struct capture *capture)
+{
+    const struct inquiry *inquiry = context;
+    clone_run(capture, gather, context);
+    /* The native frames of the code that shows an exception say nothing about it. */
+    if (inquiry->incident.seen == SEEN_RAISED)
+        failure_examine_here(capture);
+    else
+        failure_examine(capture, NULL);
+}
+
+struct capture *inquiry_examine(struct inquiry *inquiry)
+{
+    struct capture *capture = open_capture(inquiry);
+    if (capture)
+        investigate(inquiry, capture);
+    return capture;
+}
+
+void inquiry_add_to(struct inquiry *inquiry, struct capture *capture)
+{
+    state_host_facts(inquiry, capture);
+    if (inquiry->operation && inquiry->operation->gather)
+        clone_run(capture, gather, inquiry);
+}
+
+struct errand {
+    struct capture *capture;
+    pid_t deputy;
+};
+
+static void *finish_errand(void *context)
+{
+    struct errand errand = *(struct errand *)context;
+    pages_destroy(context, sizeof errand);
+    clone_await_deputy(errand.deputy, errand.capture);
+    failure_report(errand.capture);
+    summaries_arrived();
+    return NULL;
+}
+
+/* The thread must not be handed the host's signals. */
+static bool start_thread(void *(*run)(void *), void *context)
+{
+    __typeof__(pthread_create) *create = find_symbol("pthread_create");
+    __typeof__(pthread_detach) *detach = find_symbol("pthread_detach");
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool started = create && detach && create(&thread, NULL, run, context) == 0;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        detach(thread);
+    return started;
+}
+
+bool inquiry_report_in_background(struct inquiry *inquiry)
+{
+    struct errand *errand = pages_create(sizeof *errand);
+    if (!errand)
+        return false;
+    errand->capture = open_capture(inquiry);
+    if (!errand->capture) {
+        pages_destroy(errand, sizeof *errand);
+        return false;
+    }
+    errand->deputy = clone_deputy(errand->capture, investigate, inquiry);
+    summaries_expect();
+    if (!start_thread(finish_errand, errand))
+        finish_errand(errand);
+    return true;
+}

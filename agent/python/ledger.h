@@ -1,0 +1,55 @@
+/*
+ * What the agent remembers about exceptions between their raising and their showing.
+ *
+ * It keeps no reference, and an address is no identity: a loop raises each of its exceptions at the same
+ * one. So an exception carries a ticket in the padding of its own struct, which ends with it and which
+ * Python code cannot see. Everything here needs the GIL unless it says otherwise, and is thread-safe.
+ */
+#ifndef AGENT_PYTHON_LEDGER_H
+#define AGENT_PYTHON_LEDGER_H
+
+#include "agent/python/operation.h"
+
+/* An object that may be gone. */
+struct sighted {
+    const void *address, *type;
+};
+
+struct remembered_call {
+    enum pickle_function function;
+    int protocol;
+    struct sighted self, object, file;
+    uint64_t site, distinction;
+};
+
+void ledger_start(void);
+
+/* Whether the exception has had its report. */
+bool ledger_is_told(PyObject *exception);
+void ledger_mark_told(PyObject *exception);
+
+/* Replaces what was known of the exception, and takes over `capture`, which may be NULL. */
+void ledger_remember(PyObject *exception, const struct remembered_call *call, struct capture *capture);
+bool ledger_recall(PyObject *exception, struct remembered_call *call);
+
+/*
+ * For a native failure, whose exception `frame` is about to raise. Takes over the capture; NULL says that
+ * it has had its report.
+ */
+void ledger_expect(const struct frame *frame, struct capture *capture);
+/* Ties the exception to a native failure, if it is the one that was expected. */
+void ledger_match(PyObject *exception);
+
+/* Hands over the capture that waits for the exception, or NULL. */
+struct capture *ledger_take(PyObject *exception);
+/* The same for this thread's latest native failure. Signal-safe, and needs no GIL. */
+struct capture *ledger_take_expected(void);
+
+/*
+ * Whether to examine a failure at `site` that may yet be handled quietly. A site gets a few such bets,
+ * and more for as long as its failures are shown and differ from one another.
+ */
+bool ledger_worth_a_bet(uint64_t site, uint64_t signature);
+void ledger_site_shown(uint64_t site);
+
+#endif

@@ -1,0 +1,40 @@
+#include "agent/python/operation.h"
+
+#define LINKER_SYMBOL __attribute__((visibility("hidden")))
+extern const struct operation *const __start_python_operations[] LINKER_SYMBOL;
+extern const struct operation *const __stop_python_operations[] LINKER_SYMBOL;
+
+static size_t operation_count(void)
+{
+    return __stop_python_operations - __start_python_operations;
+}
+
+const struct operation *operations_recognize(const struct incident *incident, struct recognition *found)
+{
+    const struct operation *chosen = NULL;
+    for (size_t i = 0; i < operation_count(); i++) {
+        const struct operation *operation = __start_python_operations[i];
+        struct recognition claim = {.entry = -1};
+        if (!operation->recognize || !operation->recognize(incident, &claim))
+            continue;
+        if (!chosen || claim.entry < found->entry) {
+            chosen = operation;
+            *found = claim;
+        }
+    }
+    return chosen;
+}
+
+void operations_install(void)
+{
+    for (size_t i = 0; i < operation_count(); i++)
+        if (__start_python_operations[i]->install)
+            __start_python_operations[i]->install();
+}
+
+void operations_imported(const char *name)
+{
+    for (size_t i = 0; i < operation_count(); i++)
+        if (__start_python_operations[i]->imported)
+            __start_python_operations[i]->imported(name);
+}

@@ -1,0 +1,115 @@
+/*
+ * What the agent watches under Python. An operation is added by adding a file that registers one.
+ *
+ * Each sighting of a failure is offered to every operation. Of those that recognize it, the one with the
+ * innermost `entry` gets it. The agent states `operation`, `api`, `error`, `script_frames` and the
+ * versions in `environment`; the operation states the rest. The reporter's examiners run afterwards, so
+ * they see facts such as `input` and `output`.
+ *
+ * An exception that the operation's own library catches (its traceback ends at or inside `entry`) is not
+ * reported when that library turns it into text: what the library raises next is.
+ */
+#ifndef AGENT_PYTHON_OPERATION_H
+#define AGENT_PYTHON_OPERATION_H
+
+#include "agent/python/stack.h"
+
+enum sighting {
+    /* An exception is becoming text. Comes for every exception, so turn the others down quickly. */
+    SEEN_SHOWN,
+    /* A function of the C pickler or unpickler is returning its error. */
+    SEEN_RAISED,
+    /*
+     * libtorch has failed, and the capture holds its facts and has been examined. There is no exception
+     * yet, and `operation` is libtorch's own. If nothing recognizes it, it keeps its C++ `api`.
+     */
+    SEEN_NATIVE,
+};
+
+enum timing {
+    /* Examine it if it is ever shown. It is then offered again, as SEEN_SHOWN. */
+    EXAMINE_WHEN_SHOWN,
+    /* Its evidence will not last: examine it now if that is affordable, and otherwise when shown. */
+    EXAMINE_NOW,
+    /* Data is lost: report it now, whatever the program does with the error. */
+    REPORT_NOW,
+    /* The same without waiting, for a thread whose delay would change what the program does. */
+    REPORT_IN_BACKGROUND,
+};
+
+enum pickle_function {
+    PICKLE_NONE,
+    PICKLE_DUMP,
+    PICKLE_DUMPS,
+    PICKLER_DUMP,
+    PICKLE_LOAD,
+    PICKLE_LOADS,
+    UNPICKLER_LOAD,
+};
+
+/* A call of the _pickle module. What the function does not take is NULL. */
+struct pickle_call {
+    enum pickle_function function;
+    PyObject *self;   /* the Pickler or Unpickler */
+    PyObject *object; /* what is dumped, or the bytes that are loaded */
+    PyObject *file;
+    int protocol;
+    /*
+     * The call has returned, so its objects may be gone. recognize() sees NULL for them, and gather()
+     * sees whatever object of the same type now lives at the same address, or NULL.
+     */
+    bool late;
+    uint64_t distinction; /* if late, what recognize() gave when the call failed */
+};
+
+struct incident {
+    enum sighting seen;
+    PyObject *exception;
+    /* The C call that raised the exception, if one did. */
+    struct pickle_call call;
+    /* When SEEN_SHOWN, recognize() is asked with the traceback alone, and again with the callers. */
+    struct stack stack;
+};
+
+struct recognition {
+    const char *operation, *api; /* static texts */
+    /*
+     * The index of the library's outermost frame: the function that was called to start the operation.
+     * It is -1 if that has no frame, being C or missing.
+     */
+    int entry;
+    enum timing timing; /* for SEEN_RAISED only */
+    /* Whatever tells apart failures that have the same frames and message (core/repeats.h). */
+    uint64_t distinction;
+    const void *data; /* the operation's own */
+};
+
+/* Any member may be NULL. */
+struct operation {
+    /* In the host, with the GIL: use values.h and stack.h only. `found` starts with `entry` at -1. */
+    bool (*recognize)(const struct incident *incident, struct recognition *found);
+
+    /* In the host, just before the clone is made: for facts that the clone cannot see. */
+    void (*prepare)(const struct incident *incident, const struct recognition *found,
+                    struct capture *capture);
+
+    /* In the clone (clone.h), and perhaps more than once. */
+    void (*gather)(const struct incident *incident, const struct recognition *found, struct capture *capture);
+
+    /* With the GIL, as each interpreter starts or is attached to: the place for hooks (patch.h). */
+    void (*install)(void);
+
+    /* With the GIL, after a built-in or extension module has been initialized. */
+    void (*imported)(const char *name);
+};
+
+#define REGISTER_OPERATION(name)                                                                             \
+    static const struct operation *const registered_##name                                                   \
+        __attribute__((used, section("python_operations"))) = &name
+
+/* The operation that gets the incident, or NULL. */
+const struct operation *operations_recognize(const struct incident *incident, struct recognition *found);
+void operations_install(void);
+void operations_imported(const char *name);
+
+#endif

@@ -1,0 +1,36 @@
+#include "agent/python/output.h"
+
+#include "agent/python/clone.h"
+
+static const char *path_text(PyObject *path)
+{
+    if (is_kind(path, TYPE_STR))
+        path = PyUnicode_AsEncodedString(path, "utf-8", "surrogateescape");
+    PyErr_Clear();
+    return is_kind(path, TYPE_BYTES) ? PyBytes_AsString(path) : NULL;
+}
+
+const char *path_of(PyObject *file)
+{
+    if (!file || is_atom(file) || is_kind(file, TYPE_STR))
+        return path_text(file);
+    if (class_attribute(type_of(file), "__fspath__"))
+        return path_text(guarded_method(file, "__fspath__", NULL).value);
+    PyObject *name = guarded_attribute(file, "name");
+    if (name && class_attribute(type_of(name), "__fspath__"))
+        name = guarded_method(name, "__fspath__", NULL).value;
+    return path_text(name);
+}
+
+void state_output(PyObject *file, struct capture *capture)
+{
+    const char *path = path_of(file);
+    bool in_memory = is_a(file, "_io", "BytesIO");
+    if (!path && !in_memory)
+        return;
+    fact_object(capture, "output");
+    fact_text(capture, "path", path);
+    if (in_memory)
+        fact_bool(capture, "memory", true);
+    fact_end(capture);
+}

@@ -1,0 +1,15 @@
+/*
+ * States the fact `output` (include/capture.h) for what a save was given: a path, an open file or a buffer.
+ * For the clone only.
+ */
+#ifndef AGENT_PYTHON_OUTPUT_H
+#define AGENT_PYTHON_OUTPUT_H
+
+#include "agent/python/stack.h"
+
+/* The path of a str, bytes or path-like object, or the name of an open file; or NULL. */
+const char *path_of(PyObject *file);
+
+void state_output(PyObject *file, struct capture *capture);
+
+#endif

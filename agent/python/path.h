@@ -1,0 +1,30 @@
+/*
+ * Spells the steps of a path as the user would type them: `.encoder`, `[2]`, `['key']`. For the clone only;
+ * the texts last.
+ */
+#ifndef AGENT_PYTHON_PATH_H
+#define AGENT_PYTHON_PATH_H
+
+#include "agent/python/values.h"
+
+bool is_module(const PyObject *object);
+bool is_tensor(const PyObject *object);
+
+/* An nn.Module's `_modules` dict; NULL for anything else. */
+PyObject *submodules_of(PyObject *module);
+
+/* `.name`, or `.__dict__['a name']` if it is no identifier. */
+const char *step_attribute(PyObject *name);
+
+/* `['key']`, `[3]` or `[(1, 'a')]`. A key that has no literal is shown by its type: `[<Tensor>]`. */
+const char *step_key(PyObject *key);
+/* The key's literal, or NULL if it has none. */
+const char *key_literal(PyObject *key);
+
+/* The step to an entry of `table`, which is the module's `_modules`, `_parameters` or `_buffers`. */
+const char *step_member(PyObject *module, PyObject *table, PyObject *name);
+
+/* The shortest path from an nn.Module to one of its submodules, "" for itself; or NULL. */
+const char *submodule_path(PyObject *root, PyObject *module);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * The six entry points of _pickle. Its failures leave no frames, so they must be seen as they return.
+ */
+#include "agent/python/hooks.h"
+#include "agent/python/incident.h"
+#include "agent/python/patch.h"
+
+struct hooked_call {
+    enum pickle_function function;
+    PyObject *self;
+    struct arguments arguments;
+};
+
+static struct original originals[UNPICKLER_LOAD + 1];
+static ssize_t protocol_offset;
+static THREAD_LOCAL const struct hooked_call *under_way;
+
+static int chosen_protocol(PyObject *given)
+{
+    long protocol = int_of(given, python.minor >= 14 ? 5 : python.minor >= 8 ? 4 : 3);
+    int highest = python.minor >= 8 ? 5 : 4;
+    return protocol < 0 || protocol > highest ? highest : (int)protocol;
+}
+
+static struct pickle_call decode(const struct hooked_call *hooked)
+{
+    const struct arguments *given = &hooked->arguments;
+    struct pickle_call call = {.function = hooked->function};
+    switch (hooked->function) {
+    case PICKLE_DUMP:
+        call.object = argument(given, 0, "obj");
+        call.file = argument(given, 1, "file");
+        call.protocol = chosen_protocol(argument(given, 2, "protocol"));
+        break;
+    case PICKLE_DUMPS:
+        call.object = argument(given, 0, "obj");
+        call.protocol = chosen_protocol(argument(given, 1, "protocol"));
+        break;
+    case PICKLER_DUMP:
+        call.self = hooked->self;
+        call.object = argument(given, 0, "obj");
+        call.protocol =
+            protocol_offset ? *(int *)((char *)call.self + protocol_offset) : chosen_protocol(NULL);
+        break;
+    case PICKLE_LOAD:
+        call.file = argument(given, 0, "file");
+        break;
+    case PICKLE_LOADS:
+        call.object = argument(given, 0, "data");
+        break;
+    default:
+        call.self = hooked->self;
+    }
+    return call;
+}
+
+COLD static void failed(const struct hooked_call *hooked)
+{
+    struct visit visit;
+    if (!visit_begin(&visit))
+        return;
+    struct pickle_call call = decode(hooked);
+    incident_raised(&visit, &call);
+    visit_end(&visit);
+}
+
+static inline PyObject *forward(enum pickle_function function, PyObject *self, void *a, void *b, void *c,
+                                void *d)
+{
+    const struct hooked_call call = {function, self, {originals[function].flags, {a, b, c, d}}};
+    const struct hooked_call *outer = under_way;
+    under_way = &call;
+    PyObject *result = originals[function].function(self, a, b, c, d);
+    under_way = outer;
+    if (__builtin_expect(!result, 0))
+        failed(&call);
+    return result;
+}
+
+#define HOOK(name, function)                                                                                 \
+    static PyObject *name(PyObject *self, void *a, void *b, void *c, void *d)                                \
+    {                                                                                                        \
+        return forward(function, self, a, b, c, d);                                                          \
+    }
+
+HOOK(dump_hook, PICKLE_DUMP)
+HOOK(dumps_hook, PICKLE_DUMPS)
+HOOK(pickler_dump_hook, PICKLER_DUMP)
+HOOK(load_hook, PICKLE_LOAD)
+HOOK(loads_hook, PICKLE_LOADS)
+HOOK(unpickler_load_hook, UNPICKLER_LOAD)
+
+void hooks_patch_pickle(void)
+{
+    PyObject *pickler = module_global("_pickle", "Pickler");
+    PyObject *unpickler = module_global("_pickle", "Unpickler");
+    patch_method(module_global("_pickle", "dump"), dump_hook, &originals[PICKLE_DUMP]);
+    patch_method(module_global("_pickle", "dumps"), dumps_hook, &originals[PICKLE_DUMPS]);
+    patch_method(class_attribute(pickler, "dump"), pickler_dump_hook, &originals[PICKLER_DUMP]);
+    patch_method(module_global("_pickle", "load"), load_hook, &originals[PICKLE_LOAD]);
+    patch_method(module_global("_pickle", "loads"), loads_hook, &originals[PICKLE_LOADS]);
+    patch_method(class_attribute(unpickler, "load"), unpickler_load_hook, &originals[UNPICKLER_LOAD]);
+
+    /* A Pickler does not expose its protocol, which is the int before its `bin`. */
+    PyObject *bin = class_attribute(pickler, "bin");
+    if (is_instance(bin, PyMemberDescr_Type))
+        protocol_offset = member_offset(bin) - (ssize_t)sizeof(int);
+}
+
+bool pickle_call_under_way(struct pickle_call *call)
+{
+    if (under_way)
+        *call = decode(under_way);
+    return under_way != NULL;
+}

@@ -1,0 +1,182 @@
+#include "agent/python/summaries.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/core/failure.h"
+#include "agent/core/settings.h"
+#include "agent/python/incident.h"
+#include "agent/python/ledger.h"
+
+enum { WAITING_COUNT = 16, PATIENCE_MS = 1000, CHAIN_LIMIT = 16 };
+
+/* A forked child finds its parent's entries, and must leave them alone. */
+static struct waiting {
+    struct capture *capture;
+    int thread, process;
+} waiting[WAITING_COUNT];
+static _Atomic int waiting_count;
+static struct lock lock;
+static THREAD_LOCAL int printers;
+static int64_t patience_ends;
+static _Atomic int expected, expecting_process;
+
+static void print_and_destroy(struct capture *capture)
+{
+    failure_print(capture);
+    capture_destroy(capture);
+}
+
+static bool enqueue(struct capture *capture)
+{
+    if (!lock_acquire(&lock))
+        return false;
+    bool room = waiting_count < WAITING_COUNT;
+    if (room)
+        waiting[waiting_count++] = (struct waiting){capture, current_thread(), getpid()};
+    lock_release(&lock);
+    return room;
+}
+
+/* The oldest capture of that thread, or of any if it is 0. */
+static struct capture *dequeue(int thread)
+{
+    if (!waiting_count || !lock_acquire(&lock))
+        return NULL;
+    struct capture *capture = NULL;
+    int kept = 0;
+    for (int i = 0; i < waiting_count; i++) {
+        if (waiting[i].process != getpid())
+            continue;
+        if (!capture && (!thread || waiting[i].thread == thread))
+            capture = waiting[i].capture;
+        else
+            waiting[kept++] = waiting[i];
+    }
+    waiting_count = kept;
+    lock_release(&lock);
+    return capture;
+}
+
+/* Up to 3.8 a traceback can still be in sys.stderr's buffer, if that is not a terminal. */
+static void flush_traceback(void)
+{
+    PyObject *stream = python.minor <= 8 && Py_IsInitialized() ? PySys_GetObject("stderr") : NULL;
+    if (!is_a(stream, "_io", "TextIOWrapper") || PyErr_Occurred())
+        return;
+    Py_DecRef(PyObject_CallMethod(stream, "flush", NULL));
+    PyErr_Clear();
+}
+
+void summaries_print(void)
+{
+    if (!waiting_count || printers)
+        return;
+    KEEP_ERRNO;
+    for (struct capture *capture; (capture = dequeue(current_thread()));) {
+        flush_traceback();
+        print_and_destroy(capture);
+    }
+}
+
+void summaries_print_all(void)
+{
+    KEEP_ERRNO;
+    for (struct capture *capture; (capture = dequeue(0));)
+        print_and_destroy(capture);
+}
+
+void summary_print(struct capture *capture)
+{
+    if (!enqueue(capture))
+        print_and_destroy(capture);
+    summaries_print();
+}
+
+static bool stems_from_report(PyObject *exception)
+{
+    for (int i = 0; is_kind(exception, TYPE_EXCEPTION) && i < CHAIN_LIMIT; i++) {
+        ledger_match(exception);
+        if (ledger_is_told(exception))
+            return true;
+        exception = exception_origin(exception);
+    }
+    return false;
+}
+
+/* An `except`, `finally` or `with` block is running for it, or the program's own excepthook is. */
+static bool error_is_on_its_way(void)
+{
+    OWNED PyObject *type = NULL;
+    OWNED PyObject *handled = NULL;
+    OWNED PyObject *traceback = NULL;
+    PyErr_GetExcInfo(&type, &handled, &traceback);
+    return stems_from_report(handled) || stems_from_report(PySys_GetObject("last_value"));
+}
+
+/* The interpreter runs this between two instructions of its main thread. */
+static int check_on_error(void *unused)
+{
+    struct visit visit;
+    if (!waiting_count || printers)
+        return 0;
+    bool patient = now_ms() < patience_ends;
+    if (patient && visit_begin(&visit)) {
+        patient = error_is_on_its_way();
+        visit_end(&visit);
+    }
+    if (!patient || Py_AddPendingCall(check_on_error, unused) != 0)
+        summaries_print();
+    return 0;
+}
+
+void summary_print_later(struct capture *capture)
+{
+    summaries_print();
+    if (!enqueue(capture)) {
+        print_and_destroy(capture);
+        return;
+    }
+    bool on_main_thread = current_thread() == getpid();
+    if (on_main_thread)
+        patience_ends = now_ms() + PATIENCE_MS;
+    if (!on_main_thread || Py_AddPendingCall(check_on_error, NULL) != 0)
+        summaries_print();
+}
+
+void summaries_pause(void)
+{
+    printers++;
+}
+
+void summaries_resume(void)
+{
+    printers--;
+    summaries_print();
+}
+
+void summaries_expect(void)
+{
+    if (expecting_process != getpid()) {
+        expected = 0;
+        expecting_process = getpid();
+    }
+    expected++;
+}
+
+void summaries_arrived(void)
+{
+    expected--;
+}
+
+__attribute__((destructor)) void summaries_finish(void)
+{
+    KEEP_ERRNO;
+    if (expected && expecting_process == getpid()) {
+        /* Examining and publishing each have the whole timeout. */
+        int64_t deadline = now_ms() + 2 * settings_timeout_ms();
+        while (expected && now_ms() < deadline)
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    summaries_print_all();
+}

@@ -1,0 +1,35 @@
+/*
+ * Ends a clone whose guarded call crashes, blocks or loops, and remembers that call for the next clone.
+ * Private to clone.c and guard.c.
+ */
+#ifndef AGENT_PYTHON_WATCHDOG_H
+#define AGENT_PYTHON_WATCHDOG_H
+
+#include "agent/python/api.h"
+
+enum ending { END_UNKNOWN, END_FINISHED, END_CRASHED, END_BLOCKED, END_LOOPED };
+enum { CASUALTY_LIMIT = 32 };
+
+struct casualty {
+    const void *subject, *type;
+    enum ending ending;
+};
+
+/* Shared between the host and its successive clones. */
+struct watch {
+    int64_t deadline;
+    _Atomic int ending;
+    /* The guarded call under way; its subject is NULL between calls. */
+    volatile struct casualty current;
+    size_t casualty_count;
+    struct casualty casualties[CASUALTY_LIMIT];
+};
+
+/* In the host, after a clone has died: whether a guarded call is to blame, and will now be left out. */
+bool watch_learn(struct watch *watch);
+
+/* The rest is for the clone. */
+void watchdog_start(struct watch *watch, bool filtered);
+_Noreturn void watchdog_end(enum ending ending);
+
+#endif
