@@ -73,6 +73,11 @@ static int refuse_call(PyObject *self, PyObject *frame, int event, PyObject *val
 /* The other threads are gone, and the interpreter must not wait for them. */
 static void revive_interpreter(void)
 {
+    /* Without a GIL it is enough that they count as detached. */
+    if (python.free_threaded && _PyEval_StopTheWorld) {
+        start_the_world();
+        return;
+    }
     PyObject *importer = loaded_module("_imp");
     /* From 3.13 on, the interpreter expects a child to be born holding the import lock. */
     if (python.minor >= 13 && PyObject_CallMethod(importer, "lock_held", NULL) == Py_False)
