@@ -18,12 +18,21 @@ static uint64_t hash_wording(uint64_t hash, const char *message)
     return hash;
 }
 
-/* A sum, because sets and Lua's tables have another order in each run. */
-static uint64_t hash_culprits(const json_t *culprits)
+/*
+ * Sets and Lua's tables have another order in each run, and with it the path by which a value inside a
+ * holder is first reached. So this is a sum over the distinct holders.
+ */
+static uint64_t hash_holders(const json_t *culprits)
 {
+    AUTO_JSON json_t *seen = new_object();
     uint64_t sum = 0;
-    for_each_item(culprit, culprits)
-        sum += hash_string(hash_string(HASH_START, get_text(culprit, "path")), get_text(culprit, "type"));
+    for_each_item(culprit, culprits) {
+        const char *holder = get_text(culprit, "holder");
+        const char *type = get_text(culprit, text_is(culprit, "path", holder) ? "type" : "holder_type");
+        if (!json_object_get(seen, holder))
+            sum += hash_string(hash_string(HASH_START, holder), type);
+        put_bool(seen, holder, true);
+    }
     return sum;
 }
 
@@ -33,7 +42,7 @@ void report_add_fingerprint(json_t *report)
     hash = hash_string(hash, get_text(report, "cause.id"));
     hash = hash_string(hash, base_name(get_text(report, "location.file")));
     hash = hash_number(hash, get_int(report, "location.line"));
-    hash = hash_number(hash, hash_culprits(get(report, "culprits")));
+    hash = hash_number(hash, hash_holders(get(report, "culprits")));
     if (text_is(report, "cause.id", "unknown"))
         hash = hash_wording(hash_string(hash, get_text(report, "error.type")),
                             get_text(report, "error.message"));
