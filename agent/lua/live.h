@@ -1,0 +1,21 @@
+/*
+ * Reads the way to the failing value from the live writeObject frames.
+ *
+ * The message cannot give it: its path mixes fields, upvalues and class names, all joined by dots.
+ */
+#ifndef AGENT_LUA_LIVE_H
+#define AGENT_LUA_LIVE_H
+
+#include "agent/lua/call.h"
+#include "agent/lua/trail.h"
+
+/* Which of File.lua's three complaints is being made. */
+enum problem live_problem(const struct call *call);
+
+/* The complaint as Torch7 is about to word it. */
+void live_message(const struct call *call, char *message, size_t size);
+
+/* Fills an empty trail, on top of the stack. It starts at the user's value, not at a wrapper around it. */
+void live_follow(const struct call *call, struct trail *trail);
+
+#endif

@@ -1,0 +1,18 @@
+/*
+ * Finds the culprits that the write had not reached when it stopped at the first.
+ *
+ * The walk follows writeObject's rules by raw access (agent/lua/raw.h), within bounds on its depth, its
+ * size and its time. It states `complete`, and a note for whatever it left out.
+ */
+#ifndef AGENT_LUA_WALK_H
+#define AGENT_LUA_WALK_H
+
+#include "agent/lua/trail.h"
+
+/*
+ * Takes up the trail to a culprit that has been stated, and uses it up. Returns whether it found a value
+ * that the write is bound to fail on.
+ */
+bool walk_remainder(struct trail *trail, int64_t deadline);
+
+#endif
