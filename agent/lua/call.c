@@ -63,7 +63,7 @@ static bool is_users(const struct call *call, const struct frame *frame)
     if (!is_lua(frame) || in_file_lua(call, info) || (info->source[0] != '@' && info->source[0] != '='))
         return false;
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        if (source_is(info, libraries[i]))
+        if (chunk_is(info, libraries[i]))
             return false;
     return !strstr(info->source, "/share/lua/");
 }
@@ -77,9 +77,9 @@ static enum entry find_send(const struct call *call)
     for (int i = 0; i < NEARBY_LEVELS && read_frame(call, caller_level(call) + i, &frame); i++) {
         if (is_users(call, &frame))
             break;
-        if (source_is(&frame.info, "threads/queue.lua"))
+        if (chunk_is(&frame.info, "threads/queue.lua"))
             entry = ENTRY_ADDJOB;
-        else if (source_is(&frame.info, "threads/threads.lua") && entry == ENTRY_ADDJOB && ++pool_frames == 2)
+        else if (chunk_is(&frame.info, "threads/threads.lua") && entry == ENTRY_ADDJOB && ++pool_frames == 2)
             return has_local(call->state, &frame.info, "endcallback") ? entry : ENTRY_NEW_POOL;
         else if (strcmp(frame.info.what, "main") == 0 && entry == ENTRY_ADDJOB && pool_frames == 0)
             return ENTRY_JOB_RESULT;
@@ -94,7 +94,7 @@ static enum entry find_entry(const struct call *call)
     struct frame frame;
     if (send != ENTRY_WRITE_OBJECT || !read_frame(call, caller_level(call), &frame))
         return send;
-    if (call->to_memory && source_is(&frame.info, "nn/Module.lua"))
+    if (call->to_memory && chunk_is(&frame.info, "nn/Module.lua"))
         return ENTRY_CLONE;
     if (call->cut_short || !in_file_lua(call, &frame.info))
         return ENTRY_WRITE_OBJECT;
@@ -124,7 +124,7 @@ bool call_init(struct call *call, struct lua_state *state, int level)
     }
     call->cut_short = level == CALL_MAX_LEVELS;
 
-    const char *file_class = class_name(state, call_push_local(call, call->write_count - 1, "self"));
+    const char *file_class = torch_class_of(state, call_push_local(call, call->write_count - 1, "self"));
     call->to_memory = file_class && strcmp(file_class, "torch.MemoryFile") == 0;
     call->entry = find_entry(call);
     return true;
@@ -167,7 +167,7 @@ bool call_has_hook(const struct call *call)
         return lua.toboolean(call->state, hook);
     /* File.lua supplies one that changes nothing. */
     struct lua_debug info;
-    describe_function(call->state, hook, &info);
+    read_definition(call->state, hook, &info);
     return !in_file_lua(call, &info);
 }
 
@@ -175,7 +175,7 @@ uint64_t call_hash_site(const struct call *call, uint64_t hash)
 {
     struct frame frame;
     for (int i = 0; i < NEARBY_LEVELS && read_frame(call, caller_level(call) + i, &frame); i++)
-        hash = hash_word(hash_text(hash, source_file(&frame.info)), frame.info.line);
+        hash = hash_word(hash_text(hash, chunk_file(&frame.info)), frame.info.line);
     return hash;
 }
 
@@ -211,7 +211,7 @@ static void state_frame(const struct call *call, const struct frame *frame, stru
     fact_text(capture, "language", "lua");
     fact_text(capture, "function", name && *name ? name : "?");
     if (is_lua(frame) && frame->info.line > 0) {
-        fact_text(capture, "file", source_file(&frame->info));
+        fact_text(capture, "file", chunk_file(&frame->info));
         fact_int(capture, "line", frame->info.line);
         if (is_users(call, frame))
             fact_bool(capture, "user", true);

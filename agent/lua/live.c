@@ -34,7 +34,7 @@ static void append_name(struct lua_state *state, int name, char *text, size_t si
     if (lua.type(state, name) == TYPE_NUMBER)
         append(text, size, "%.14g", lua.tonumber(state, name));
     else
-        append(text, size, "%s", text_at(state, name) ? text_at(state, name) : kind_name(state, name));
+        append(text, size, "%s", text_at(state, name) ? text_at(state, name) : kind_label(state, name));
 }
 
 /* A table among the names marks a list of upvalues. Torch7 omits it and the number that follows. */
@@ -63,15 +63,15 @@ void live_message(const struct call *call, char *message, size_t size)
     int object = call_push_local(call, 0, "object");
     switch (live_problem(call)) {
     case PROBLEM_UNWRITABLE:
-        snprintf(message, size, "Unwritable object <%s> at", kind_name(state, object));
+        snprintf(message, size, "Unwritable object <%s> at", kind_label(state, object));
         break;
     case PROBLEM_NO_WRITE_METHOD:
-        snprintf(message, size, "<%s> is a non-serializable Torch object", type_name(state, object));
+        snprintf(message, size, "<%s> is a non-serializable Torch object", type_label(state, object));
         break;
     case PROBLEM_DROPPED:
         snprintf(message, size, "cannot write object field <");
         append_name(state, call_push_local(call, 0, "k"), message, size);
-        append(message, size, "> of <%s>", type_name(state, object));
+        append(message, size, "> of <%s>", type_label(state, object));
     }
     append_torch_path(call, message, size);
 }
@@ -114,7 +114,7 @@ static enum via push_entry_key(const struct call *call, int table, int position)
         return via;
     }
     /* Compiled code need not have stored a local that it has no further use for. */
-    if (!holds(state, table, key, value)) {
+    if (!table_holds(state, table, key, value)) {
         push_key_of(state, table, value);
         lua.replace(state, key);
     }
@@ -142,7 +142,7 @@ static int leave_instance(const struct call *call, struct trail *trail, int posi
     int instance = value_slot(trail, trail->depth - 1);
     int handed = call_push_local(call, position - 1, "sobject");
     bool is_plain_table =
-        treatment_of(state, &trail->classes, handed) == WRITTEN_TABLE && !class_name(state, handed);
+        treatment_of(state, &trail->classes, handed) == WRITTEN_TABLE && !torch_class_of(state, handed);
     push_key_of(state, instance, handed);
     lua.replace(state, handed);
     if (lua.type(state, -1) != TYPE_NIL) {
@@ -195,8 +195,8 @@ static bool starts_with_wrapper(const struct call *call)
     if (!call_is_send(call) || call->write_count <= CLOSURE_FRAMES || !is_lua_function(call->state, root))
         return false;
     struct lua_debug info;
-    describe_function(call->state, root, &info);
-    return call->entry == ENTRY_JOB_RESULT || source_is(&info, "threads/threads.lua");
+    read_definition(call->state, root, &info);
+    return call->entry == ENTRY_JOB_RESULT || chunk_is(&info, "threads/threads.lua");
 }
 
 void live_follow(const struct call *call, struct trail *trail)

@@ -108,7 +108,7 @@ bool has_local(struct lua_state *state, const struct lua_debug *frame, const cha
     return local_number(state, frame, name) != 0;
 }
 
-bool holds(struct lua_state *state, int table, int key, int value)
+bool table_holds(struct lua_state *state, int table, int key, int value)
 {
     KEEP_STACK(state);
     if (lua.type(state, table) != TYPE_TABLE)
@@ -118,20 +118,20 @@ bool holds(struct lua_state *state, int table, int key, int value)
     return lua.rawequal(state, -1, value);
 }
 
-void describe_function(struct lua_state *state, int function, struct lua_debug *info)
+void read_definition(struct lua_state *state, int function, struct lua_debug *info)
 {
     lua.pushvalue(state, function);
     lua.getinfo(state, ">S", info);
 }
 
-const char *source_file(const struct lua_debug *info)
+const char *chunk_file(const struct lua_debug *info)
 {
     return info->source[0] == '@' || info->source[0] == '=' ? info->source + 1 : "[string]";
 }
 
-bool source_is(const struct lua_debug *info, const char *file)
+bool chunk_is(const struct lua_debug *info, const char *file)
 {
-    const char *path = source_file(info);
+    const char *path = chunk_file(info);
     size_t length = strlen(path), tail = strlen(file);
     return length >= tail && strcmp(path + length - tail, file) == 0 &&
            (length == tail || path[length - tail - 1] == '/');

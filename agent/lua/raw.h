@@ -50,17 +50,17 @@ int push_upvalue(struct lua_state *state, int function, const char *name);
 int push_local(struct lua_state *state, const struct lua_debug *frame, const char *name);
 
 /* Whether table[key] is that very value. */
-bool holds(struct lua_state *state, int table, int key, int value);
+bool table_holds(struct lua_state *state, int table, int key, int value);
 
 bool has_local(struct lua_state *state, const struct lua_debug *frame, const char *name);
 
 /* Fills in where the function was defined. */
-void describe_function(struct lua_state *state, int function, struct lua_debug *info);
+void read_definition(struct lua_state *state, int function, struct lua_debug *info);
 
 /* The chunk's file or label. The text of a chunk that was loaded from a string is not given away. */
-const char *source_file(const struct lua_debug *info);
+const char *chunk_file(const struct lua_debug *info);
 
 /* Whether the chunk is a package's file, such as "threads/queue.lua". */
-bool source_is(const struct lua_debug *info, const char *file);
+bool chunk_is(const struct lua_debug *info, const char *file);
 
 #endif

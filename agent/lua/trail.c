@@ -57,7 +57,7 @@ static void spell_key(struct lua_state *state, int key, char step[STEP_BYTES])
         snprintf(step, STEP_BYTES, "[%s]", lua.toboolean(state, key) ? "true" : "false");
         break;
     default:
-        snprintf(step, STEP_BYTES, "[<%s>]", type_name(state, key));
+        snprintf(step, STEP_BYTES, "[<%s>]", type_label(state, key));
     }
 }
 
@@ -93,7 +93,7 @@ static const char *via_name(const struct trail *trail, int at)
 {
     switch (trail->steps[at].via) {
     case VIA_FIELD:
-        return class_name(trail->state, value_slot(trail, at - 1)) ? "instance" : "field";
+        return torch_class_of(trail->state, value_slot(trail, at - 1)) ? "instance" : "field";
     case VIA_WRITE_METHOD:
         return "instance";
     case VIA_KEY:
@@ -108,12 +108,12 @@ static const char *via_name(const struct trail *trail, int at)
 static void state_closure(const struct trail *trail, int at, bool in_full)
 {
     struct lua_debug closure;
-    describe_function(trail->state, value_slot(trail, at - 1), &closure);
+    read_definition(trail->state, value_slot(trail, at - 1), &closure);
     if (in_full)
         fact_text(trail->capture, "name", upvalue_name(trail, at));
     if (!*upvalue_name(trail, at))
         return;
-    fact_text(trail->capture, "file", source_file(&closure));
+    fact_text(trail->capture, "file", chunk_file(&closure));
     fact_int(trail->capture, "line", closure.first_line);
     if (in_full)
         fact_int(trail->capture, "last_line", closure.last_line);
@@ -123,7 +123,7 @@ static void state_origin(const struct trail *trail, int value)
 {
     const char *module, *field;
     if (!lua.iscfunction(trail->state, value)) {
-        fact_text(trail->capture, "module", module_name(trail->state, value));
+        fact_text(trail->capture, "module", required_as(trail->state, value));
     } else if (find_in_modules(trail->state, value, &module, &field)) {
         fact_text(trail->capture, "module", module);
         fact_text(trail->capture, "member", field);
@@ -140,8 +140,8 @@ static void state_steps(const struct trail *trail, const char *name, bool in_ful
         spell_step(trail, at, step);
         fact_object(capture, NULL);
         fact_text(capture, "step", step);
-        fact_text(capture, "kind", kind_name(trail->state, value));
-        fact_text(capture, "type", type_name(trail->state, value));
+        fact_text(capture, "kind", kind_label(trail->state, value));
+        fact_text(capture, "type", type_label(trail->state, value));
         fact_text(capture, "via", via_name(trail, at));
         if (trail->steps[at].via == VIA_UPVALUE)
             state_closure(trail, at, in_full);

@@ -4,7 +4,7 @@
 
 enum { MAX_ANCESTORS = 64, MAX_MODULES = 2000 };
 
-const char *class_name(struct lua_state *state, int value)
+const char *torch_class_of(struct lua_state *state, int value)
 {
     KEEP_STACK(state);
     if (!lua.getmetatable(state, value))
@@ -39,13 +39,13 @@ static bool is_copying_method(struct lua_state *state, const void *method)
     if (lua.topointer(state, write) != method)
         return false;
     struct lua_debug info;
-    describe_function(state, write, &info);
-    return source_is(&info, "nn/Module.lua");
+    read_definition(state, write, &info);
+    return chunk_is(&info, "nn/Module.lua");
 }
 
 static enum class_kind examine_class(struct lua_state *state, int value, int class)
 {
-    if (!class_name(state, value) || !lua.toboolean(state, push_field(state, class, "__factory")))
+    if (!torch_class_of(state, value) || !lua.toboolean(state, push_field(state, class, "__factory")))
         return NOT_A_CLASS;
     const void *method = inherited_method(state, class, "__write");
     if (!method)
@@ -118,7 +118,7 @@ enum treatment treatment_of(struct lua_state *state, struct classes *classes, in
     }
 }
 
-const char *kind_name(struct lua_state *state, int value)
+const char *kind_label(struct lua_state *state, int value)
 {
     return lua.typename(state, lua.type(state, value));
 }
@@ -130,14 +130,14 @@ static bool is_thread_pool(struct lua_state *state, int metatable)
     if (!is_lua_function(state, addjob))
         return false;
     struct lua_debug info;
-    describe_function(state, addjob, &info);
-    return source_is(&info, "threads/threads.lua");
+    read_definition(state, addjob, &info);
+    return chunk_is(&info, "threads/threads.lua");
 }
 
-const char *type_name(struct lua_state *state, int value)
+const char *type_label(struct lua_state *state, int value)
 {
     KEEP_STACK(state);
-    const char *name = class_name(state, value);
+    const char *name = torch_class_of(state, value);
     if (name)
         return name;
     switch (lua.type(state, value)) {
@@ -154,11 +154,11 @@ const char *type_name(struct lua_state *state, int value)
         name = text_at(state, push_key_of(state, REGISTRY, push_metatable(state, value)));
         return name ? name : "userdata";
     default:
-        return kind_name(state, value);
+        return kind_label(state, value);
     }
 }
 
-const char *module_name(struct lua_state *state, int value)
+const char *required_as(struct lua_state *state, int value)
 {
     KEEP_STACK(state);
     if (lua.type(state, value) != TYPE_TABLE && lua.type(state, value) != TYPE_USERDATA)
@@ -179,7 +179,7 @@ bool find_in_modules(struct lua_state *state, int function, const char **module,
     int left = lua.type(state, modules) == TYPE_TABLE ? MAX_MODULES : 0;
     for (lua.pushnil(state); left > 0 && lua.next(state, modules); left--) {
         *field = text_at(state, push_key_of(state, modules + 2, function));
-        *module = *field ? module_name(state, modules + 2) : NULL;
+        *module = *field ? required_as(state, modules + 2) : NULL;
         if (*module)
             return true;
         pop(state, 2);

@@ -30,16 +30,16 @@ struct classes {
 enum treatment treatment_of(struct lua_state *state, struct classes *classes, int value);
 
 /* The Torch class, or NULL. */
-const char *class_name(struct lua_state *state, int value);
+const char *torch_class_of(struct lua_state *state, int value);
 
 /* Lua's own word for the type. */
-const char *kind_name(struct lua_state *state, int value);
+const char *kind_label(struct lua_state *state, int value);
 
 /* The most telling name: "nn.Linear", "FILE*", "C function". */
-const char *type_name(struct lua_state *state, int value);
+const char *type_label(struct lua_state *state, int value);
 
 /* What require() would be given to return this table or userdata; or NULL. */
-const char *module_name(struct lua_state *state, int value);
+const char *required_as(struct lua_state *state, int value);
 
 /* The module and field that hold a function. `module` is "_G" for a global. */
 bool find_in_modules(struct lua_state *state, int function, const char **module, const char **field);

@@ -92,7 +92,7 @@ static void note_unexamined(struct walk *walk, int value)
     char path[256], note[512];
     trail_path(walk->trail, path, sizeof path);
     snprintf(note, sizeof note, "%s (%s) %s, so what it writes was not searched", *path ? path : "the root",
-             type_name(walk->state, value),
+             type_label(walk->state, value),
              lua.type(walk->state, value) == TYPE_CDATA ? "may be of a class such as tds.Hash"
                                                         : "has a write method of its own");
     fact_note(walk->trail->capture, NOTE_NOT_EXAMINED, note);
