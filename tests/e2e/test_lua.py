@@ -428,7 +428,8 @@ def test_the_search_agrees_with_writeobject_on_random_graphs(lua):
               return 0
            end)
            io.stderr:write('met ', table.concat(met, ' '), '\\n')
-           try(torch.serialize, nodes[1])
+           -- Equal holders would make two rounds one report.
+           try(torch.serialize, {[round] = nodes[1]})
         end
     """)
     expected = [set(line.split()[1:]) for line in run.stderr.splitlines() if line.startswith("met ")]
