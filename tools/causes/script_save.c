@@ -10,7 +10,7 @@ static const struct advice {
     {"device", "which this PyTorch can script but not save", "remove ",
      " and take the device from a tensor (x.device) or keep it as a string; PyTorch 1.5 and later can save "
      "it"},
-    {"generator", "a random generator's state", "delete ",
+    {"generator", "whose state TorchScript cannot write", "delete ",
      " before scripting and keep its seed as an int, or pass the generator to forward()"},
     {"future", "left by a fork() or an RPC", "store the result of wait() in ",
      ", not the Future; or save before the call that stores it"},
@@ -22,7 +22,7 @@ static const struct advice {
      ", or delete it before scripting"},
     {"custom-class", "a C++ class with no def_pickle()", "add .def_pickle(...) where the class of ",
      " is bound with torch::class_, or leave the attribute out"},
-    {"opaque-tensor", "which has no storage to write", "make ",
+    {"opaque-tensor", "such as MKL-DNN's, with no storage to write", "make ",
      " dense with .to_dense() before saving, and convert it back after loading"},
     {"sparse-tensor", "which this PyTorch cannot save in TorchScript", "keep ",
      " as two tensors, its indices and its values, or use .to_dense(); newer PyTorch can save it"},
@@ -30,11 +30,12 @@ static const struct advice {
      " as a list of tensors (.unbind()) or as a padded tensor"},
     {"undefined-tensor", "which has no storage to write", "give ",
      " a value, or make it an Optional that holds None"},
-    {"tensor", "whose storage the pickler could not take", "replace ",
-     " with an ordinary dense tensor that has data"},
+    {"tensor", "which has no plain storage to write", "replace ",
+     " with a dense tensor (.to_dense()) or one in the COO layout (.to_sparse())"},
     {"cycle", "a container inside itself", "break the cycle at ",
      ": TorchScript's pickler follows it for ever"},
-    {"getstate", "whose __getstate__ raised", "mend what ", ".__getstate__() raises"},
+    {"getstate", "whose __getstate__ raised", "the error is raised by ",
+     ".__getstate__(); mend that method, or the state that it checks"},
     {"other", "which TorchScript's pickler has no encoding for", "convert ",
      " to a tensor, a number, a string or a list of them, or delete it before scripting"},
 };
@@ -63,9 +64,7 @@ static void add_script_culprits(const json_t *facts, const json_t *culprits, jso
             continue;
         advised[known - advice] = true;
         if (contains(path, ".<constant "))
-            add_fix(report,
-                    "tracing or freezing put this %s into the code; make it a dense buffer, or save before "
-                    "freezing",
+            add_fix(report, "freezing or tracing made this %s a constant; save the module before freezing it",
                     type);
         else if (contains(path, ".__getstate__()"))
             add_fix(report, "do not return the %s from __getstate__; rebuild it in __setstate__", type);

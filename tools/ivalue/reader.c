@@ -28,7 +28,7 @@ static const struct {
     {"StreamData3Holder", {VALUE_OPAQUE, "Stream", "stream"}},
     {"RRefE", {VALUE_OPAQUE, "RRef", "rref"}},
     {"PyObjectHolder", {VALUE_OPAQUE, "PyObject", "other"}},
-    {"OpaqueTensorImpl", {VALUE_TENSOR, "MKL-DNN or other opaque Tensor", "opaque-tensor"}},
+    {"OpaqueTensorImpl", {VALUE_TENSOR, "opaque Tensor", "opaque-tensor"}},
     {"NestedTensorImpl", {VALUE_TENSOR, "nested Tensor", "nested-tensor"}},
     {"UndefinedTensorImpl", {VALUE_TENSOR, "undefined Tensor", "undefined-tensor"}},
     {"SparseTensorImpl", {VALUE_TENSOR, "sparse Tensor", "sparse-tensor"}},

@@ -1,0 +1,48 @@
+"""What the agent asks of a process, and what it brings into it."""
+
+import re
+import subprocess
+
+from harness import LIBRARY, PROGRAM
+
+HOOKS = re.compile(
+    r"__cxa_throw|__cxa_begin_catch|__gmon_start__|luaT_lua_newmetatable"
+    r"|_ZN5torch3jit(12ExportModuleE|7Pickler10pushIValueE|11pickle_saveE)\w+"
+    r"|_ZN6caffe29serialize(11File|14IStream)AdapterC1E\w+"
+)
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_the_agent_needs_only_libc():
+    assert re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", LIBRARY)) == ["libc.so.6"]
+
+
+def test_the_agent_needs_nothing_newer_than_glibc_2_17():
+    imports = output("nm", "-D", "--undefined-only", "--format=just-symbols", LIBRARY).split()
+    assert imports
+    for symbol in imports:
+        version = re.fullmatch(r"\w+@GLIBC_([\d.]+)", symbol)
+        assert version and [int(part) for part in version[1].split(".")] <= [2, 17], symbol
+
+
+def test_the_agent_exports_only_its_hooks():
+    exports = output("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).split()
+    assert [name for name in exports if not HOOKS.fullmatch(name)] == []
+    assert sum("ExportModule" in name for name in exports) == 21
+
+
+def test_the_reporter_is_static():
+    assert "INTERP" not in output("readelf", "-l", PROGRAM)
+
+
+def test_an_unrelated_program_sees_nothing(sandbox):
+    command = [
+        "sh",
+        "-c",
+        "ls /proc/self/fd /proc/self/task | wc -l; grep ^Sig[BIC] /proc/self/status; exit 3",
+    ]
+    assert sandbox.run(*command) == sandbox.run(*command, agent=False)
+    assert list(sandbox.cwd.iterdir()) == []
