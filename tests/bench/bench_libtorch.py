@@ -1,4 +1,4 @@
-"""What the libtorch hooks cost a save that succeeds, and what a report costs beside PyTorch's own stack trace."""
+"""What the libtorch hooks cost a good save, and what a report costs beside the stack trace of PyTorch."""
 
 import json
 import shlex

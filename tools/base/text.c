@@ -106,7 +106,7 @@ void text_append_literal(struct text *text, const char *bytes, size_t size)
     text_append_char(text, quote);
     for (size_t at = 0; at < size; at++) {
         uint8_t c = bytes[at];
-        if (c == quote || c == '\\')
+        if (bytes[at] == quote || c == '\\')
             text_printf(text, "\\%c", c);
         else if (c == '\n' || c == '\r' || c == '\t')
             text_printf(text, "\\%c", c == '\n' ? 'n' : c == '\r' ? 'r' : 't');
