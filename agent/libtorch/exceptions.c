@@ -12,13 +12,9 @@
 #include "agent/core/repeats.h"
 #include "agent/core/settings.h"
 #include "agent/libtorch/describe.h"
-#include "agent/signals/abort.h"
+#include "agent/signals/watch.h"
 
 enum {
-    /* In the Itanium ABI's header, which comes before the thrown object. */
-    HEADER_BYTES = 112,
-    NEXT_HANDLED_AT = 32,
-    MAX_NESTED_HANDLERS = 16,
     /* A writer that has failed fails again as it is closed, and once more as it is destroyed. */
     WRITE_AFTERSHOCK_MS = 1000,
 };
@@ -27,46 +23,12 @@ hook_handler on_throw, on_catch;
 
 static THREAD_LOCAL struct real_cache real_throw, real_catch;
 
-static bool is_being_handled(const struct suspect *suspect)
-{
-    uintptr_t header = (uintptr_t)*suspect->handling;
-    for (int i = 0; header && i < MAX_NESTED_HANDLERS; i++) {
-        if (header + HEADER_BYTES == (uintptr_t)suspect->exception)
-            return true;
-        if (!peek(header + NEXT_HANDLED_AT, &header, sizeof header))
-            break;
-    }
-    return false;
-}
-
-static bool is_alive(const struct suspect *suspect)
-{
-    return suspect->exception && (!suspect->caught || is_being_handled(suspect));
-}
-
 static void dismiss(struct suspect *suspect)
 {
     if (suspect->capture)
         quiet_budget_charge(suspect->cost_ms);
     capture_destroy(suspect->capture);
     *suspect = (struct suspect){0};
-}
-
-static void on_abort(void)
-{
-    const struct interpreter *interpreter = interpreter_current();
-    struct suspect *suspect =
-        torch_thread && is_alive(&torch_thread->suspect) ? &torch_thread->suspect : NULL;
-    if (interpreter)
-        interpreter->last_words(suspect && !suspect->capture);
-    if (!suspect || !suspect->capture)
-        return;
-    struct capture *capture = suspect->capture;
-    suspect->capture = NULL;
-    fact_bool(capture, "aborted", true);
-    if (interpreter)
-        interpreter->describe(capture);
-    failure_report(capture);
 }
 
 static void describe_exception(struct capture *capture, const struct call *call, bool examined)
@@ -108,7 +70,7 @@ static struct capture *examine(const struct torch_thread *thread, const struct o
 static COLD void consider_throw(struct torch_thread *thread, const struct call *call, int error_number)
 {
     struct suspect *suspect = &thread->suspect;
-    bool alive = is_alive(suspect);
+    bool alive = suspect_is_alive(suspect);
     if (alive && !suspect->caught)
         return;
     uintptr_t previous_operation = suspect->capture ? suspect->outside : 0;
@@ -139,7 +101,7 @@ static COLD void consider_throw(struct torch_thread *thread, const struct call *
         .handling = runtime_state(),
     };
     suspect->cost_ms = now_ms() - start;
-    abort_watch(on_abort);
+    crash_watch();
 }
 
 /* torch.save's writer is entered through no hook, but its failure leaves one of these behind. */
@@ -159,7 +121,7 @@ void *on_throw(const struct call *call, const char *symbol)
 {
     KEEP_ERRNO;
     if ((may_be_serializing(torch_thread) || is_write_error(kept_errno)) && !settings_disabled() &&
-        torch_thread_get())
+        torch_thread_create())
         consider_throw(torch_thread, call, kept_errno);
     return real_function(symbol, call->caller, &real_throw);
 }

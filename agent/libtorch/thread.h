@@ -23,6 +23,9 @@
 #include "agent/core/hook.h"
 #include "agent/core/real.h"
 
+/* Packagers rename libtorch, so it is known by defining this. */
+#define LIBTORCH_LANDMARK "_ZN6caffe29serialize19PyTorchStreamWriter14writeEndOfFileEv"
+
 enum { MAX_PICKLER_CALLS = 2000 };
 
 struct record {
@@ -54,6 +57,8 @@ struct torch_thread {
     struct suspect suspect;
     int64_t write_failed_at;
 
+    uintptr_t code_start, code_size; /* libtorch's */
+
     struct real_cache push_value;
     bool calls_overflowed;
     size_t call_count;
@@ -65,6 +70,12 @@ struct torch_thread {
 extern THREAD_LOCAL struct torch_thread *torch_thread;
 
 /* Makes it if need be. NULL if there is no memory. */
+struct torch_thread *torch_thread_create(void);
+
+/* The same as an operation starts, from when crashes are watched for. */
 struct torch_thread *torch_thread_get(void);
+
+/* Whether the exception is still in flight, or is being handled. Signal-safe. */
+bool suspect_is_alive(const struct suspect *suspect);
 
 #endif

@@ -1,0 +1,15 @@
+/*
+ * The files that PyTorch has mapped into memory: torch.load(mmap=True), from_file() and safetensors.
+ * A fault in one can come at any later time, on any thread. Signal-safe.
+ */
+#ifndef AGENT_LIBTORCH_MAPPED_H
+#define AGENT_LIBTORCH_MAPPED_H
+
+#include "agent/core/facts.h"
+
+bool mapped_any(void);
+
+/* States `crash.mapped` (include/crash.h). */
+void mapped_state(struct capture *capture);
+
+#endif

@@ -1,0 +1,92 @@
+/* What libtorch's hooks know when the process crashes (signals/witness.h). Signal-safe. */
+#include "agent/core/failure.h"
+#include "agent/core/interpreter.h"
+#include "agent/libtorch/mapped.h"
+#include "agent/libtorch/thread.h"
+#include "agent/signals/crash.h"
+
+/* Without an unwinder this is all that can be checked: the call's return address is still in place. */
+static bool seems_live(const struct record *record, const struct fault *fault)
+{
+    const void *caller = NULL;
+    return record->stack_pointer > fault_register(fault, REG_RSP) &&
+           peek(record->stack_pointer - sizeof caller, &caller, sizeof caller) && caller == record->caller;
+}
+
+static bool seems_to_save(const struct torch_thread *thread, const struct fault *fault)
+{
+    return thread && (seems_live(&thread->export, fault) || seems_live(&thread->pickle_save, fault) ||
+                      (thread->call_count && seems_live(&thread->calls[0], fault)));
+}
+
+/* A handler may make a protected page accessible, but libtorch counts on none to conjure one up. */
+static bool is_certain(const struct fault *fault)
+{
+    if (fault->number == SIGBUS && !fault->sender && mapped_any())
+        return true;
+    if (fault_is_overflow(fault))
+        return seems_to_save(torch_thread, fault);
+    bool is_protected = fault->number == SIGSEGV && fault->code == SEGV_ACCERR;
+    return torch_thread && !fault->sender && !is_protected &&
+           fault_register(fault, REG_RIP) - torch_thread->code_start < torch_thread->code_size;
+}
+
+/* libtorch often turns an error into std::terminate(). */
+static bool last_words(const struct fault *fault)
+{
+    struct suspect *suspect = torch_thread ? &torch_thread->suspect : NULL;
+    if (fault->number != SIGABRT || !suspect || !suspect_is_alive(suspect))
+        return false;
+    struct capture *capture = suspect->capture;
+    suspect->capture = NULL;
+    if (capture) {
+        fact_bool(capture, "aborted", true);
+        crash_add_script_frames(fault, capture);
+        failure_report(capture);
+    } else if (interpreter_current()) {
+        interpreter_current()->last_words(true);
+    }
+    return true;
+}
+
+static void state_calls(const struct torch_thread *thread, const struct fault *fault, struct capture *capture)
+{
+    size_t count = 0;
+    fact_array(capture, "calls");
+    for (; count < thread->call_count && seems_live(&thread->calls[count], fault); count++)
+        fact_int(capture, NULL, (int64_t)(uintptr_t)thread->calls[count].subject);
+    fact_end(capture);
+    fact_bool(capture, "calls_overflowed", count == MAX_PICKLER_CALLS);
+}
+
+/* The paths are given by address, because a stale one cannot be read safely here. */
+static void state_records(const struct torch_thread *thread, const struct fault *fault,
+                          struct capture *capture)
+{
+    fact_object(capture, "crash");
+    fact_object(capture, "libtorch");
+    if (seems_live(&thread->export, fault)) {
+        fact_int(capture, "module", (int64_t)(uintptr_t)thread->export.subject);
+        fact_int(capture, "output_path", (int64_t)(uintptr_t)thread->output_path);
+    }
+    if (seems_live(&thread->pickle_save, fault))
+        fact_int(capture, "value", (int64_t)(uintptr_t)thread->pickle_save.subject);
+    if (thread->loading)
+        fact_int(capture, "input_path", (int64_t)(uintptr_t)thread->input_path);
+    state_calls(thread, fault, capture);
+    fact_end(capture);
+    fact_end(capture);
+}
+
+static void describe(const struct fault *fault, struct capture *capture)
+{
+    if (fault->number == SIGBUS)
+        mapped_state(capture);
+    if (torch_thread)
+        state_records(torch_thread, fault, capture);
+    if (seems_to_save(torch_thread, fault))
+        capture_brief(capture, "a TorchScript save");
+}
+
+static const struct witness libtorch = {is_certain, last_words, describe};
+REGISTER_WITNESS(libtorch);

@@ -1,0 +1,31 @@
+/*
+ * What a fatal signal says went wrong. Signal-safe.
+ */
+#ifndef AGENT_SIGNALS_FAULT_H
+#define AGENT_SIGNALS_FAULT_H
+
+#include <signal.h>
+#include <ucontext.h>
+
+#include "agent/core/agent.h"
+
+struct fault {
+    int number, code;
+    uintptr_t address;
+    int sender; /* a pid, or 0 for the kernel */
+    /* Valid while the handler runs. NULL if an outer handler withheld it. */
+    const ucontext_t *context;
+};
+
+/* If another handler has raised this signal over a fault, that fault; otherwise the signal itself. */
+struct fault fault_behind(int number, const siginfo_t *info, const ucontext_t *context);
+
+/* Whether it is the process's own abort(), which ends it whatever a handler does. */
+bool fault_is_abort(const struct fault *fault);
+
+bool fault_is_overflow(const struct fault *fault);
+
+/* One of REG_*; 0 without a context. */
+uintptr_t fault_register(const struct fault *fault, int which);
+
+#endif

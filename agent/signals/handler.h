@@ -1,0 +1,13 @@
+/*
+ * The handlers of the fatal signals, and their place among the host's own.
+ *
+ * A handler that was there before still gets every signal, with its own mask and flags. It gets it first,
+ * since it may resolve the fault, unless the fault is sure to be fatal. Signal-safe.
+ */
+#ifndef AGENT_SIGNALS_HANDLER_H
+#define AGENT_SIGNALS_HANDLER_H
+
+/* Does nothing for a signal that is ignored, or that is the agent's already. */
+void handlers_install(void);
+
+#endif

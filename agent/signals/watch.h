@@ -1,0 +1,32 @@
+/*
+ * Turns on the reports of fatal signals.
+ *
+ * That is done only once a process serializes something, so that no other program ever has the agent's
+ * handlers. All of these keep errno and are thread-safe. They are the only part of signals/ that is not
+ * signal-safe.
+ */
+#ifndef AGENT_SIGNALS_WATCH_H
+#define AGENT_SIGNALS_WATCH_H
+
+#include "agent/core/agent.h"
+
+extern THREAD_LOCAL bool crash_watch_covers_thread;
+
+/* Puts the handlers in front of any that have come since, and lets them run if this thread's stack is full.
+ */
+void crash_watch(void);
+
+/* The same, once for each thread, where every nanosecond counts. */
+static inline void crash_watch_once(void)
+{
+    if (__builtin_expect(!crash_watch_covers_thread, 0))
+        crash_watch();
+}
+
+/* Only the handlers, and only if they had been installed: for when the host has just replaced them. */
+void crash_watch_renew(void);
+
+/* For a disposable copy of the process, which has handlers of its own. */
+void crash_watch_forgo(void);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * What each host can say about a crash. A witness is added by adding a file that registers one.
+ *
+ * All of it runs in a signal handler, on the thread that faulted, with the heap perhaps corrupt or locked.
+ */
+#ifndef AGENT_SIGNALS_WITNESS_H
+#define AGENT_SIGNALS_WITNESS_H
+
+#include "agent/core/facts.h"
+#include "agent/signals/fault.h"
+
+struct witness {
+    /* Whether no handler could resolve the fault. Is asked about those that one will, so must be quick. */
+    bool (*is_certain)(const struct fault *fault);
+
+    /* May be NULL. Returns true if the signal ends a failure that is known already, and reports that. */
+    bool (*last_words)(const struct fault *fault);
+
+    /* Adds to `crash` (include/crash.h), and to the brief if an operation seems to be under way. */
+    void (*describe)(const struct fault *fault, struct capture *capture);
+};
+
+#define REGISTER_WITNESS(name)                                                                               \
+    static const struct witness *const registered_##name __attribute__((used, section("witnesses"))) = &name
+
+#endif
