@@ -45,6 +45,7 @@ struct py_inittab {
     X(char *, PyBytes_AsString, (PyObject *)) \
     X(ssize_t, PyBytes_Size, (PyObject *)) \
     X(int, PyCallable_Check, (PyObject *)) \
+    X(PyObject *, PyCFunction_NewEx, (struct py_method_def *, PyObject *, PyObject *)) \
     X(PyObject *, PyDict_GetItem, (PyObject *, PyObject *)) \
     X(PyObject *, PyDict_GetItemString, (PyObject *, const char *)) \
     X(PyObject *, PyDict_New, (void)) \

@@ -99,6 +99,7 @@ static void remember(struct inquiry *inquiry)
     const struct remembered_call remembered = {
         .function = call->function,
         .protocol = call->protocol,
+        .caller = call->caller,
         .self = sight(call->self),
         .object = sight(call->object),
         .file = sight(call->file),
@@ -123,6 +124,7 @@ void incident_raised(struct visit *visit, const struct pickle_call *call)
     struct inquiry inquiry;
     inquiry_init(&inquiry, SEEN_RAISED, visit->value, visit->traceback);
     inquiry.incident.call = *call;
+    inquiry.incident.call.caller = inquiry.incident.stack.unwound;
     stack_add_running(&inquiry.incident.stack);
     if (recognize(&inquiry) && !ledger_is_told(visit->value)) {
         if (inquiry.found.timing >= REPORT_NOW)
@@ -199,9 +201,9 @@ static bool consider(PyObject *exception)
     struct inquiry inquiry;
     inquiry_init(&inquiry, SEEN_SHOWN, exception, traceback);
     if (ledger_recall(exception, &inquiry.remembered))
-        inquiry.incident.call =
-            (struct pickle_call){inquiry.remembered.function, .protocol = inquiry.remembered.protocol,
-                                 .late = true, .distinction = inquiry.remembered.distinction};
+        inquiry.incident.call = (struct pickle_call){
+            inquiry.remembered.function, .protocol = inquiry.remembered.protocol,
+            .caller = inquiry.remembered.caller, .late = true, .distinction = inquiry.remembered.distinction};
     bool settled = report_shown(&inquiry);
     inquiry_deinit(&inquiry);
     return settled;

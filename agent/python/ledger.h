@@ -17,7 +17,7 @@ struct sighted {
 
 struct remembered_call {
     enum pickle_function function;
-    int protocol;
+    int protocol, caller;
     struct sighted self, object, file;
     uint64_t site, distinction;
 };

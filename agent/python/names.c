@@ -6,13 +6,7 @@
 #include "agent/python/clone.h"
 #include "agent/python/path.h"
 
-enum {
-    SOURCE_LIMIT = 4 << 20,
-    STATEMENT_LINES = 12,
-    MEMBERS_SEARCHED = 256,
-    NAME_DEPTH = 3,
-    FRAMES_SEARCHED = 8
-};
+enum { SOURCE_LIMIT = 4 << 20, STATEMENT_LINES = 12, NAME_DEPTH = 3, FRAMES_SEARCHED = 8 };
 
 PyObject *frame_variables(const struct frame *frame)
 {
@@ -74,36 +68,6 @@ bool frame_mentions(const struct frame *frame, const char *word)
     return false;
 }
 
-/* The steps to `wanted` from `holder`, exactly `depth` of them, or NULL. */
-static const char *steps_to(PyObject *holder, PyObject *wanted, int depth)
-{
-    if (depth == 0)
-        return holder == wanted ? "" : NULL;
-    if (is_atom(holder) || is_instance(holder, PyModule_Type) || is_instance(holder, PyType_Type))
-        return NULL;
-    const char *rest;
-    for (ssize_t i = 0; i < item_count(holder) && i < MEMBERS_SEARCHED; i++)
-        if ((rest = steps_to(item_at(holder, i), wanted, depth - 1)))
-            return clone_format("[%zd]%s", i, rest);
-
-    PyObject *const tables[] = {is_kind(holder, TYPE_DICT) ? holder : NULL, own_attributes(holder),
-                                submodules_of(holder)};
-    for (size_t table = 0; table < COUNT_OF(tables); table++) {
-        PyObject *key, *value;
-        for (ssize_t at = 0, seen = 0;
-             tables[table] && seen < MEMBERS_SEARCHED && PyDict_Next(tables[table], &at, &key, &value);
-             seen++) {
-            if (value == tables[2] || !(rest = steps_to(value, wanted, depth - 1)))
-                continue;
-            const char *step = table == 0   ? step_key(key)
-                               : table == 1 ? step_attribute(key)
-                                            : step_member(holder, tables[2], key);
-            return clone_format("%s%s", step, rest);
-        }
-    }
-    return NULL;
-}
-
 static const char *name_in_scope(const struct frame *frame, PyObject *scope, PyObject *wanted, int depth,
                                  bool mentioned)
 {
@@ -113,7 +77,7 @@ static const char *name_in_scope(const struct frame *frame, PyObject *scope, PyO
         /* A prompt keeps its latest results under `_` and the like. */
         if (mentioned ? !frame_mentions(frame, name) : name[0] == '_' || name[0] == '.')
             continue;
-        const char *steps = steps_to(value, wanted, depth);
+        const char *steps = path_search(value, wanted, depth, false);
         if (steps)
             return clone_format("%s%s", name, steps);
     }
@@ -140,8 +104,13 @@ static const char *name_in_frame(const struct frame *frame, PyObject *wanted)
 
 const char *variable_name(const struct stack *stack, int start, PyObject *object)
 {
+    if (!object)
+        return NULL;
+    int index = stack_user_frame(stack, start);
+    /* A library's own thread has no frame of the user's. */
+    if (index < 0)
+        return name_in_scope(NULL, own_attributes(loaded_module("__main__")), object, 0, false);
     const char *name = NULL;
-    int index = object ? stack_user_frame(stack, start) : -1;
     for (int searched = 0; !name && index >= 0 && searched < FRAMES_SEARCHED; searched++) {
         name = name_in_frame(&stack->frames[index], object);
         index = stack_user_frame(stack, index + 1);

@@ -44,6 +44,10 @@ static void gather(const struct incident *incident, const struct recognition *fo
     PyObject *file = frame_variable(entry, saver->file);
     state_root(&incident->stack, found->entry, frame_variable(entry, saver->object), capture);
     state_output(file ? file : item_at(frame_variable(entry, "args"), 0), capture);
+    /* A write to a Python file fails there first, and libtorch complains only as it closes the archive. */
+    PyObject *type, *handled, *traceback;
+    PyErr_GetExcInfo(&type, &handled, &traceback);
+    state_write_error(handled, capture);
 }
 
 static const struct operation native_saves = {.recognize = recognize, .gather = gather};

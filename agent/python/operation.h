@@ -54,6 +54,7 @@ struct pickle_call {
     PyObject *object; /* what is dumped, or the bytes that are loaded */
     PyObject *file;
     int protocol;
+    int caller; /* the index of the frame that made the call */
     /*
      * The call has returned, so its objects may be gone. recognize() sees NULL for them, and gather()
      * sees whatever object of the same type now lives at the same address, or NULL.

@@ -34,3 +34,13 @@ void state_output(PyObject *file, struct capture *capture)
         fact_bool(capture, "memory", true);
     fact_end(capture);
 }
+
+void state_write_error(PyObject *exception, struct capture *capture)
+{
+    long number = is_instance(exception, *PyExc_OSError) ? int_of(builtin_member(exception, "errno"), 0) : 0;
+    if (!number)
+        return;
+    fact_object(capture, "output");
+    fact_int(capture, "errno", number);
+    fact_end(capture);
+}

@@ -12,4 +12,7 @@ const char *path_of(PyObject *file);
 
 void state_output(PyObject *file, struct capture *capture);
 
+/* States `output.errno`, if the exception is an OSError. */
+void state_write_error(PyObject *exception, struct capture *capture);
+
 #endif

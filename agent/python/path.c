@@ -23,6 +23,16 @@ PyObject *submodules_of(PyObject *module)
     return is_kind(table, TYPE_DICT) ? table : NULL;
 }
 
+void module_tables(PyObject *module, PyObject *tables[MODULE_TABLE_COUNT])
+{
+    tables[0] = submodules_of(module);
+    tables[1] = tables[0] ? own_attribute(module, "_parameters") : NULL;
+    tables[2] = tables[0] ? own_attribute(module, "_buffers") : NULL;
+    for (int i = 1; i < MODULE_TABLE_COUNT; i++)
+        if (!is_kind(tables[i], TYPE_DICT))
+            tables[i] = NULL;
+}
+
 static bool has_literal(PyObject *key, int depth)
 {
     if (type_of(key) != PyTuple_Type)

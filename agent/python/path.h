@@ -24,6 +24,16 @@ const char *key_literal(PyObject *key);
 /* The step to an entry of `table`, which is the module's `_modules`, `_parameters` or `_buffers`. */
 const char *step_member(PyObject *module, PyObject *table, PyObject *name);
 
+/* An nn.Module's `_modules`, `_parameters` and `_buffers`, whose entries are its attributes; or NULLs. */
+enum { MODULE_TABLE_COUNT = 3 };
+void module_tables(PyObject *module, PyObject *tables[MODULE_TABLE_COUNT]);
+
+/*
+ * Exactly `depth` steps from `holder` to `wanted`, through attributes, items and entries; or NULL. A thorough
+ * search also looks into slots, bound methods and closures, and through all of a large container.
+ */
+const char *path_search(PyObject *holder, PyObject *wanted, int depth, bool thorough);
+
 /* The shortest path from an nn.Module to one of its submodules, "" for itself; or NULL. */
 const char *submodule_path(PyObject *root, PyObject *module);
 

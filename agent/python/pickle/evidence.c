@@ -1,0 +1,238 @@
+/*
+ * What else can be learnt about a refused object: where it was defined, which file it is, what drags it in.
+ */
+#include "agent/python/output.h"
+#include "agent/python/path.h"
+#include "agent/python/pickle/suspects.h"
+
+enum { CODE_IS_NESTED = 0x10 };
+
+static PyObject *code_of(PyObject *function)
+{
+    return function && type_of(function) == PyFunction_Type ? builtin_member(function, "__code__") : NULL;
+}
+
+static long first_line(PyObject *code)
+{
+    return int_of(guarded_attribute(code, "co_firstlineno"), 0);
+}
+
+static void state_code(PyObject *code, long line, struct capture *capture)
+{
+    if (!code)
+        return;
+    fact_text(capture, "file", text_of(builtin_member(code, "co_filename")));
+    fact_int(capture, "line", line);
+}
+
+/* Before 3.13 a class does not know its line, and its first method's is the nearest. */
+static void state_class_source(PyObject *type, struct capture *capture)
+{
+    PyObject *members = own_attributes(type), *name, *member, *first = NULL;
+    const char *file = text_of(module_global(class_module(type), "__file__"));
+    for (ssize_t at = 0; !first && members && PyDict_Next(members, &at, &name, &member);)
+        if (code_of(member) && same_text(text_of(builtin_member(code_of(member), "co_filename")), file))
+            first = code_of(member);
+    long line = int_of(dict_item(members, "__firstlineno__"), first_line(first));
+    fact_text(capture, "file", *file ? file : NULL);
+    if (line)
+        fact_int(capture, "line", line);
+}
+
+/* Where a qualified name leads now, or NULL. */
+static PyObject *look_up(const char *module, const char *name)
+{
+    PyObject *found = loaded_module(module);
+    for (const char *part = name; found && *part; part += *part == '.') {
+        int length = (int)strcspn(part, ".");
+        found = guarded_attribute(found, clone_format("%.*s", length, part));
+        part += length;
+    }
+    return found;
+}
+
+/* The name under which the module does have the object. */
+static const char *bound_name(const char *module, PyObject *object)
+{
+    PyObject *globals = own_attributes(loaded_module(module)), *name, *value;
+    for (ssize_t at = 0; globals && PyDict_Next(globals, &at, &name, &value);)
+        if (value == object)
+            return text_of(name);
+    return NULL;
+}
+
+static void state_name(PyObject *named, PyObject *object, struct capture *capture)
+{
+    bool is_class = is_instance(named, PyType_Type);
+    PyObject *code = code_of(named);
+    const char *module = text_of(guarded_attribute(named, "__module__"));
+    const char *name = text_of(guarded_attribute(named, "__qualname__"));
+    if (!*name || (is_class && !type_has(named, TYPE_HEAP)) || is_instance(named, PyCFunction_Type))
+        return;
+    PyObject *found = look_up(module, name);
+    fact_object(capture, "named");
+    fact_text(capture, "what", named != object ? "instance" : is_class ? "class" : "function");
+    fact_text(capture, "name", name);
+    fact_text(capture, "module", module);
+    fact_text(capture, "lookup",
+              strchr(name, '<')        ? "local"
+              : !loaded_module(module) ? "no-module"
+              : !found                 ? "missing"
+                                       : "different");
+    fact_text(capture, "found", found ? type_name(found) : NULL);
+    fact_text(capture, "metaclass", type_name(named));
+    fact_text(capture, "bound_to", bound_name(module, named));
+    if (own_attribute(named, "__wrapped__") &&
+        int_of(guarded_attribute(code, "co_flags"), 0) & CODE_IS_NESTED)
+        fact_text(capture, "wrapper", text_of(builtin_member(code, "co_name")));
+    fact_bool(capture, "users",
+              is_class ? is_users_class(named)
+                       : is_user_code(module, text_of(builtin_member(code, "co_filename"))));
+    if (is_class)
+        state_class_source(named, capture);
+    else
+        state_code(code, first_line(code), capture);
+    fact_end(capture);
+}
+
+/* An error's message may quote the program's data, so only its origin is stated. */
+static void state_raiser(PyObject *error, struct capture *capture)
+{
+    int line = 0;
+    PyObject *raiser = raising_frame(error, &line);
+    struct frame frame;
+    if (raiser)
+        frame_read(raiser, &frame);
+    if (!raiser || !(frame_is_user(&frame) || has_prefix(frame.function, "__")))
+        return;
+    fact_object(capture, "raised");
+    fact_text(capture, "type", type_name(error));
+    fact_text(capture, "function", frame.function);
+    fact_bool(capture, "users", frame_is_user(&frame));
+    state_code(frame.code, line, capture);
+    fact_end(capture);
+}
+
+static void state_parametrizations(PyObject *module, struct capture *capture)
+{
+    PyObject *parametrized = submodules_of(dict_item(submodules_of(module), "parametrizations")), *name,
+             *value;
+    if (!parametrized || !same_text(class_module(type_of(module)), "torch.nn.utils.parametrize"))
+        return;
+    fact_array(capture, "parametrized");
+    for (ssize_t at = 0; PyDict_Next(parametrized, &at, &name, &value);)
+        fact_text(capture, NULL, text_of(name));
+    fact_end(capture);
+}
+
+/* weight_norm, spectral_norm and pruning each make a weight anew in a hook that knows its name. */
+static void state_recomputation(PyObject *module, const char *step, struct capture *capture)
+{
+    PyObject *hooks = own_attribute(module, "_forward_pre_hooks"), *key, *hook;
+    for (ssize_t at = 0; is_kind(hooks, TYPE_DICT) && PyDict_Next(hooks, &at, &key, &hook);) {
+        bool prunes = is_a(hook, "torch.nn.utils", "BasePruningMethod");
+        if (step[0] == '.' &&
+            same_text(text_of(own_attribute(hook, prunes ? "_tensor_name" : "name")), step + 1)) {
+            fact_text(capture, "recomputed_by", prunes ? "prune" : type_name(hook));
+            return;
+        }
+    }
+}
+
+static void state_bound_method(const struct trail *trail, size_t start, struct capture *capture)
+{
+    for (size_t i = 1; i < trail->spelled; i++) {
+        if (!has_prefix(trail->steps[i].text, ".__self__"))
+            continue;
+        fact_object(capture, "method");
+        fact_text(capture, "path", i > start ? trail_text(trail, start, i - 1) : NULL);
+        fact_text(capture, "name", text_of(guarded_attribute(trail->steps[i - 1].object, "__name__")));
+        fact_text(capture, "owner", type_name(builtin_member(trail->steps[i - 1].object, "__self__")));
+        fact_end(capture);
+        return;
+    }
+}
+
+/* A pickler that stores functions whole takes along the variables that they use. */
+static void state_capture(const struct trail *trail, struct capture *capture)
+{
+    for (size_t i = 1; i < trail->spelled; i++) {
+        PyObject *function = trail->steps[i - 1].object, *code = code_of(function);
+        const char *rest = trail_text(trail, i - 1, trail->spelled - 1), *name = NULL;
+        if (code && has_prefix(rest, ".__globals__['"))
+            name = clone_format("%.*s", (int)strcspn(strchr(rest, '\'') + 1, "'"), strchr(rest, '\'') + 1);
+        PyObject *variables =
+            has_prefix(rest, ".__closure__[") ? guarded_attribute(code, "co_freevars") : NULL;
+        for (ssize_t cell = 0; cell < item_count(variables); cell++)
+            if (has_prefix(rest, clone_format(".__closure__[%zd]", cell)))
+                name = text_of(item_at(variables, cell));
+        if (!name)
+            continue;
+        fact_object(capture, "captured");
+        fact_text(capture, "by", text_of(builtin_member(code, "co_name")));
+        fact_text(capture, "name", name);
+        state_code(code, first_line(code), capture);
+        fact_end(capture);
+        return;
+    }
+}
+
+/* The outermost object on the path whose state_dict() could stand in for it. */
+static void state_model(const struct trail *trail, size_t start, struct capture *capture)
+{
+    for (size_t i = start; i < trail->spelled; i++) {
+        PyObject *object = trail->steps[i].object;
+        bool is_scheduler = in_package(class_module(type_of(object)), "torch.optim");
+        if (!is_module(object) && !(is_scheduler && class_attribute(type_of(object), "state_dict")))
+            continue;
+        fact_object(capture, "model");
+        fact_text(capture, "path", trail_text(trail, start, i));
+        fact_text(capture, "type", type_name(object));
+        fact_end(capture);
+        return;
+    }
+}
+
+static void state_object(PyObject *object, struct capture *capture)
+{
+    if (is_a(object, "_io", "_IOBase"))
+        fact_text(capture, "file_name", path_of(object));
+    if (is_instance(object, PyModule_Type))
+        fact_text(capture, "module_name", text_of(own_attribute(object, "__name__")));
+    if (is_module(object))
+        state_parametrizations(object, capture);
+    PyObject *code = is_a(object, "builtins", "generator") ? guarded_attribute(object, "gi_code") : NULL;
+    if (code) {
+        fact_object(capture, "generator");
+        fact_text(capture, "name", text_of(guarded_attribute(object, "__qualname__")));
+        state_code(code, first_line(code), capture);
+        fact_end(capture);
+    }
+}
+
+void state_evidence(const struct suspect *suspect, size_t start, struct capture *capture)
+{
+    const struct trail *trail = &suspect->trail;
+    const struct step *last = &trail->steps[trail->count - 1];
+    const struct fault *fault = suspect->fault;
+    if (fault->kind == FAULT_NAME)
+        state_name(fault->named, last->object, capture);
+    if (fault->kind == FAULT_REFUSED && fault->error)
+        state_raiser(fault->error, capture);
+    if (fault->kind == FAULT_GETATTR) {
+        PyObject *code = code_of(class_attribute(type_of(last->object), "__getattr__"));
+        fact_object(capture, "getattr");
+        fact_text(capture, "raises", type_name(fault->error));
+        state_code(code, first_line(code), capture);
+        fact_end(capture);
+    }
+    if (fault->kind == FAULT_NON_LEAF) {
+        fact_text(capture, "grad_fn", type_name(guarded_attribute(last->object, "grad_fn")));
+        if (trail->count > 1)
+            state_recomputation(last[-1].object, last->text, capture);
+    }
+    state_object(last->object, capture);
+    state_model(trail, start, capture);
+    state_bound_method(trail, start, capture);
+    state_capture(trail, capture);
+}

@@ -1,0 +1,197 @@
+/*
+ * Failures of pickling and copying. Besides `suspects` (suspects.h), it states `pickling`:
+ *
+ *   method       "pickle", "python" or "copy"      pickler     its class's module     protocol
+ *   route        why it happened (routes.c)        start_method
+ *   caller       the library function that did it for the user, such as "AveragedModel.__init__"
+ *   root_type    the name of the root's class     objects     how many were examined
+ *   left_out     how many further suspects there are
+ *   changed      whether the error is that of a changing container, and then threads[]{name, target}
+ */
+#include "agent/python/names.h"
+#include "agent/python/output.h"
+#include "agent/python/path.h"
+#include "agent/python/pickle/inference.h"
+#include "agent/python/pickle/roots.h"
+
+enum { THREAD_LIMIT = 16 };
+
+/* Reading a library function's variables in the host keeps nothing alive that its frame does not. */
+static PyObject *parameter(const struct frame *frame, const char *name)
+{
+    OWNED PyObject *variables = PyObject_GetAttrString(frame->object, "f_locals");
+    OWNED PyObject *key = PyUnicode_FromString(name);
+    OWNED PyObject *value = variables && key ? PyObject_GetItem(variables, key) : NULL;
+    PyErr_Clear();
+    return value;
+}
+
+static bool is_probe(const struct frame *frame)
+{
+    return strstr(frame->function, "picklable") || strstr(frame->function, "pickleable");
+}
+
+static enum timing timing_of(const struct incident *incident, const struct journey *journey)
+{
+    const struct stack *stack = &incident->stack;
+    if (journey->start < stack->count && is_probe(&stack->frames[journey->start]))
+        return EXAMINE_WHEN_SHOWN;
+    /* A save to memory loses nothing, and may be only a test of the object. */
+    const struct route *route = journey->route;
+    if (route->timing == REPORT_NOW &&
+        is_a(parameter(&stack->frames[journey->entry], route->file), "_io", "BytesIO"))
+        return EXAMINE_NOW;
+    return route->timing;
+}
+
+static bool recognize(const struct incident *incident, struct recognition *found)
+{
+    struct journey journey;
+    if (!journey_find(incident, &journey))
+        return false;
+    found->operation = journey.route->operation;
+    found->api = journey.route->api;
+    if (incident->call.function == PICKLE_NONE || journey.method != BY_C_PICKLER) {
+        /* A pool's worker catches the error, and is still the only one to show it. */
+        found->entry = journey.route->wraps ? journey.start : journey.entry;
+        const char *root = journey.method >= BY_DEEPCOPY ? "x" : "obj";
+        found->distinction = shape_hash(parameter(&incident->stack.frames[journey.start], root));
+    } else if (incident->seen == SEEN_RAISED) {
+        found->timing = timing_of(incident, &journey);
+        found->distinction = shape_hash(incident->call.object);
+    }
+    return true;
+}
+
+static void infer_the_rest(struct walk *walk, const struct incident *incident, const struct journey *journey)
+{
+    PyObject *error = incident->exception;
+    int outermost = journey->method == BY_C_PICKLER ? journey->start - 1 : journey->start;
+    if (best_match(walk) >= MATCH_EXACT || is_instance(error, *PyExc_OSError))
+        return;
+    if (is_instance(error, *PyExc_RecursionError))
+        blame_chains(walk);
+    else if (!is_change_error(error))
+        blame_from_frames(walk, &incident->stack, outermost, FAULT_REFUSED);
+    else if (outermost >= 0)
+        blame_from_frames(walk, &incident->stack, outermost, FAULT_CHANGED);
+    else
+        blame_changed_by_memo(walk);
+}
+
+static void state_threads(struct capture *capture)
+{
+    PyObject *threads = module_global("threading", "_active"), *identity, *thread;
+    PyObject *current = guarded_method(loaded_module("_thread"), "get_ident", NULL).value;
+    fact_array(capture, "threads");
+    for (ssize_t at = 0, count = 0;
+         threads && count < THREAD_LIMIT && PyDict_Next(threads, &at, &identity, &thread);) {
+        if (thread == PyDict_GetItem(threads, current))
+            continue;
+        const char *target = text_of(guarded_attribute(own_attribute(thread, "_target"), "__qualname__"));
+        fact_object(capture, NULL);
+        fact_text(capture, "name", text_of(own_attribute(thread, "_name")));
+        fact_text(capture, "target", *target ? target : type_name(thread));
+        fact_end(capture);
+        count++;
+    }
+    fact_end(capture);
+}
+
+/* The outermost of the library frames between the operation and the user's code. */
+static void state_caller(const struct stack *stack, const struct journey *journey, struct capture *capture)
+{
+    int first = journey->entry >= 0 ? journey->entry + 1 : journey->start;
+    int user = stack_user_frame(stack, first);
+    if (user <= first)
+        return;
+    const struct frame *frame = &stack->frames[user - 1];
+    const char *owner =
+        same_text(frame_first_parameter(frame), "self") ? type_name(frame_variable(frame, "self")) : "";
+    fact_text(capture, "caller", clone_format("%s.%s", *owner ? owner : frame->module, frame->function));
+}
+
+static void state_reasons(const struct incident *incident, const struct journey *journey,
+                          struct capture *capture)
+{
+    const struct stack *stack = &incident->stack;
+    fact_text(capture, "route", journey->route->name);
+    for (int i = journey->start; i <= journey->entry; i++) {
+        if (has_prefix(stack->frames[i].module, "multiprocessing.popen_")) {
+            fact_text(capture, "start_method",
+                      strstr(stack->frames[i].module, "forkserver") ? "forkserver" : "spawn");
+            break;
+        }
+    }
+    state_caller(stack, journey, capture);
+    if (is_change_error(incident->exception)) {
+        fact_bool(capture, "changed", true);
+        state_threads(capture);
+    }
+}
+
+static void state_walk(const struct walk *walk, const struct suspects *suspects, PyObject *root,
+                       struct capture *capture)
+{
+    static const char *const methods[] = {"pickle", "python", "copy", "copy"};
+    PyObject *bases = walk->pickler ? *object_word(type_of(walk->pickler), TP_MRO) : NULL;
+    fact_text(capture, "method", methods[walk->method]);
+    /* torch.save derives a pickler of its own from the one that it is given. */
+    for (ssize_t i = 0; i < item_count(bases); i++) {
+        if (!in_package(class_module(item_at(bases, i)), "torch")) {
+            fact_text(capture, "pickler", class_module(item_at(bases, i)));
+            break;
+        }
+    }
+    fact_int(capture, "protocol", walk->protocol);
+    fact_int(capture, "objects", walk->graph.expanded);
+    fact_int(capture, "left_out", (int64_t)suspects->left_out);
+    fact_text(capture, "root_type", type_name(root));
+}
+
+static void gather_suspects(const struct incident *incident, const struct journey *journey,
+                            struct capture *capture)
+{
+    struct walk *walk = clone_allocate(sizeof *walk);
+    if (!walk_failed_call(walk, incident, journey, capture)) {
+        fact_note(capture, NOTE_NOT_EXAMINED, "the object was gone by the time the error was shown");
+        return;
+    }
+    if (clone_out_of_time())
+        fact_note(capture, NOTE_LIMIT,
+                  clone_format("time ran out after %d objects; raise SERIALDIAG_TIMEOUT to examine the rest",
+                               walk->graph.expanded));
+    infer_the_rest(walk, incident, journey);
+    struct suspects suspects = suspects_list(walk);
+    size_t start = users_root(walk, &suspects, incident, journey);
+    PyObject *root =
+        start ? suspects.items[0].trail.steps[start].object : walk->graph.nodes[ROOT_NODE].object;
+    const char *name = variable_name(&incident->stack, journey->start, root);
+    fact_text(capture, "root", name);
+    fact_bool(capture, "complete", walk->finished && !suspects.left_out);
+    fact_object(capture, "pickling");
+    state_walk(walk, &suspects, root, capture);
+    fact_end(capture);
+    suspects_state(&suspects, start, name ? NULL : &incident->stack, journey->start, capture);
+}
+
+static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
+{
+    (void)found;
+    struct journey journey;
+    journey_find(incident, &journey);
+    const struct frame *entry = journey.entry >= 0 ? &incident->stack.frames[journey.entry] : NULL;
+    PyObject *file = journey.route->file ? frame_variable(entry, journey.route->file) : incident->call.file;
+    state_output(file, capture);
+    state_write_error(incident->exception, capture);
+    fact_object(capture, "pickling");
+    state_reasons(incident, &journey, capture);
+    fact_end(capture);
+    if (journey.pickling)
+        gather_suspects(incident, &journey, capture);
+    else
+        state_root(&incident->stack, journey.entry, frame_variable(entry, "obj"), capture);
+}
+
+static const struct operation pickling = {.recognize = recognize, .gather = gather};
+REGISTER_OPERATION(pickling);

@@ -1,0 +1,38 @@
+/*
+ * Tells from a failure's frames what the user was doing that led to pickling or copying. Safe in the host.
+ */
+#ifndef AGENT_PYTHON_PICKLE_ROUTES_H
+#define AGENT_PYTHON_PICKLE_ROUTES_H
+
+#include "agent/python/operation.h"
+#include "agent/python/pickle/rules.h"
+
+struct route {
+    const char *package, *function;
+    const char *operation, *api;
+    /* The fact `pickling.route`, which tells the reporter why the object was pickled. */
+    const char *name;
+    enum timing timing;
+    /* The library puts the user's object into tuples and objects of its own. */
+    bool wraps;
+    /* The parameter that has the destination. */
+    const char *file;
+};
+
+struct journey {
+    enum method method;
+    /* The frame that was handed the root, or that called the C pickler. */
+    int start;
+    const struct route *route;
+    /* The route's own frame, or -1. */
+    int entry;
+    /* False if the call failed in something other than pickling. */
+    bool pickling;
+};
+
+bool journey_find(const struct incident *incident, struct journey *journey);
+
+/* Cheap, and equal for objects of the same classes in the same places, as far as it looks. */
+uint64_t shape_hash(PyObject *root);
+
+#endif

@@ -1,0 +1,282 @@
+#include "agent/python/pickle/rules.h"
+
+#include "agent/python/path.h"
+#include "agent/python/stack.h"
+
+enum { METH_VARARGS_AND_KEYWORDS = 3 };
+enum {
+    REDUCE_CALLABLE,
+    REDUCE_ARGUMENTS,
+    REDUCE_STATE,
+    REDUCE_ITEMS,
+    REDUCE_ENTRIES,
+    REDUCE_SETTER,
+    REDUCE_SIZE
+};
+
+bool same_error(PyObject *a, PyObject *b)
+{
+    return a && b && type_of(a) == type_of(b) && same_text(exception_text(a), exception_text(b));
+}
+
+static enum breed_kind kind_of(PyObject *object)
+{
+    if (is_tensor(object))
+        return BREED_TENSOR;
+    if (is_a(object, "torch", "_StorageBase") || is_a(object, "torch", "TypedStorage") ||
+        is_a(object, "torch", "_TypedStorage"))
+        return BREED_STORAGE;
+    if (is_a(object, "numpy", "ndarray") || is_a(object, "array", "array") || is_atom(object))
+        return BREED_ARRAY;
+    if (is_a(object, "torch", "ScriptModule") || is_a(object, "torch", "ScriptFunction") ||
+        is_a(object, "torch", "ScriptMethod"))
+        return BREED_SCRIPTED;
+    return BREED_OTHER;
+}
+
+struct breed *breed_of(struct walk *walk, PyObject *object)
+{
+    PyObject *type = type_of(object);
+    struct breed *breed = &walk->breeds[((uintptr_t)type >> 4) % BREED_CACHE_SIZE];
+    if (breed->type != type)
+        *breed =
+            (struct breed){type, kind_of(object), guarded_method(walk->dispatch_table, "get", type).value};
+    if (breed->reducer == Py_None)
+        breed->reducer = NULL;
+    return breed;
+}
+
+/* Pipes and sockets are handed over by means that the clone is denied. */
+static bool is_handed_over(struct walk *walk, PyObject *object, bool hindered)
+{
+    if (walk->spawning && in_package(class_module(type_of(object)), "multiprocessing"))
+        return true;
+    PyObject *reducer = hindered ? breed_of(walk, object)->reducer : NULL;
+    const char *module = text_of(builtin_member(reducer, "__module__"));
+    return strstr(module, "multiprocess") || strstr(module, "loky");
+}
+
+static const char *raising_function(PyObject *error)
+{
+    int line;
+    PyObject *raiser = raising_frame(error, &line);
+    struct frame frame = {.function = ""};
+    if (raiser)
+        frame_read(raiser, &frame);
+    return frame.function;
+}
+
+/* Asked for `__deepcopy__` or `__getstate__`, a __getattr__ must raise AttributeError and nothing else. */
+static bool is_getattr_error(PyObject *object, PyObject *error)
+{
+    if (!class_attribute(type_of(object), "__getattr__"))
+        return false;
+    if (is_instance(error, *PyExc_KeyError))
+        return has_prefix(exception_text(error), "__");
+    return !is_instance(error, *PyExc_AttributeError) && same_text(raising_function(error), "__getattr__");
+}
+
+/* A __getstate__ that deletes from the object's own __dict__ has done so in the host, and cannot do it twice.
+ */
+static bool fails_only_again(const struct walk *walk, PyObject *error)
+{
+    return (is_instance(error, *PyExc_KeyError) || is_instance(error, *PyExc_AttributeError)) &&
+           same_text(raising_function(error), "__getstate__") && !same_error(error, walk->error);
+}
+
+PyObject *judge(struct walk *walk, PyObject *object, struct outcome outcome, enum fault_kind kind)
+{
+    struct graph *graph = &walk->graph;
+    if ((!outcome.error && !outcome.hindrance) || is_handed_over(walk, object, outcome.hindrance))
+        return outcome.value;
+    struct fault fault = {kind, outcome.error, .named = object, .hindrance = outcome.hindrance};
+    if (!fault.hindrance && fails_only_again(walk, outcome.error)) {
+        fault.hindrance = "fails when it is run again";
+        graph_link_entries(graph, own_attributes(object), EDGE_FIELD);
+    }
+    if (fault.hindrance && !same_error(outcome.error, walk->error))
+        fault.kind = FAULT_UNEXAMINED;
+    else if (is_getattr_error(object, outcome.error))
+        fault.kind = FAULT_GETATTR;
+    else if (is_module(object))
+        /* It refuses for a reason of its own, and its submodules may have others. */
+        graph_link(graph, submodules_of(object), (struct edge){.kind = EDGE_PART});
+    graph_blame(graph, graph->expanded, fault);
+    return outcome.value;
+}
+
+bool link_container(struct walk *walk, PyObject *object)
+{
+    const PyObject *type = type_of(object);
+    if (type == PyDict_Type) {
+        graph_link_entries(&walk->graph, object, EDGE_ENTRY);
+    } else if (type == PyList_Type || type == PyTuple_Type) {
+        graph_link_items(&walk->graph, object);
+    } else if (type == PySet_Type || type == PyFrozenSet_Type) {
+        PyObject *members = PySequence_List(object);
+        for (ssize_t i = 0; i < item_count(members); i++)
+            graph_link(&walk->graph, item_at(members, i), (struct edge){.kind = EDGE_PART});
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Whether the class leaves it all to `object`, so that an instance reduces to its class and its __dict__. */
+static bool has_default_methods(PyObject *type)
+{
+    static const char *const methods[] = {
+        "__reduce_ex__", "__reduce__",       "__getstate__", "__getnewargs__", "__getnewargs_ex__",
+        "__getattr__",   "__getattribute__", "__class__",    "__deepcopy__",   "__slots__"};
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (class_attribute(type, methods[i]) != class_attribute(PyBaseObject_Type, methods[i]))
+            return false;
+    return true;
+}
+
+/* An instance can be given special methods of its own. */
+static bool overrides_methods(PyObject *attributes)
+{
+    PyObject *name, *value;
+    for (ssize_t at = 0; attributes && PyDict_Next(attributes, &at, &name, &value);)
+        if (!is_atom(value) && PyCallable_Check(value) && has_prefix(text_of(name), "__"))
+            return true;
+    return false;
+}
+
+bool link_plain(struct walk *walk, PyObject *object)
+{
+    if (breed_of(walk, object)->kind != BREED_PLAIN)
+        return false;
+    PyObject *attributes = own_attributes(object);
+    if (overrides_methods(attributes))
+        return false;
+    graph_link(&walk->graph, type_of(object), (struct edge){.kind = EDGE_CLASS});
+    graph_link_entries(&walk->graph, attributes, EDGE_FIELD);
+    return true;
+}
+
+PyObject *reduce(struct walk *walk, PyObject *object)
+{
+    struct breed *breed = breed_of(walk, object);
+    struct outcome outcome = breed->reducer
+                                 ? guarded_call(object, breed->reducer, Py_BuildValue("(O)", object))
+                                 : guarded_method(object, "__reduce_ex__", PyLong_FromLong(walk->protocol));
+    /* Only success shows that the class has no built-in base that objects. */
+    if (outcome.value && breed->kind == BREED_OTHER && !breed->reducer &&
+        !is_kind(object, TYPE_LIST | TYPE_DICT) && has_default_methods(type_of(object)) &&
+        !overrides_methods(own_attributes(object)))
+        breed->kind = BREED_PLAIN;
+    return judge(walk, object, outcome, FAULT_REFUSED);
+}
+
+bool is_bare_constructor(PyObject *callable)
+{
+    return callable && (callable == module_global("copyreg", "__newobj__") ||
+                        callable == module_global("copyreg", "__newobj_ex__") ||
+                        callable == module_global("copyreg", "_reconstructor"));
+}
+
+static bool is_well_formed(PyObject *reduction)
+{
+    return is_kind(reduction, TYPE_TUPLE) && item_count(reduction) <= REDUCE_SIZE &&
+           is_kind(item_at(reduction, REDUCE_ARGUMENTS), TYPE_TUPLE) &&
+           PyCallable_Check(item_at(reduction, REDUCE_CALLABLE));
+}
+
+static void link_part(struct walk *walk, PyObject *object, PyObject *part)
+{
+    graph_link(&walk->graph, part, (struct edge){.kind = part == type_of(object) ? EDGE_CLASS : EDGE_PART});
+}
+
+static PyObject *drain(struct walk *walk, PyObject *object, PyObject *iterator)
+{
+    if (!iterator || iterator == Py_None)
+        return NULL;
+    return judge(walk, object, guarded_call(object, PyList_Type, Py_BuildValue("(O)", iterator)),
+                 FAULT_REFUSED);
+}
+
+static void link_contents(struct walk *walk, PyObject *object, PyObject *reduction)
+{
+    graph_link_items(&walk->graph, drain(walk, object, item_at(reduction, REDUCE_ITEMS)));
+    PyObject *entries = drain(walk, object, item_at(reduction, REDUCE_ENTRIES));
+    for (ssize_t i = 0; i < item_count(entries); i++) {
+        PyObject *key = item_at(item_at(entries, i), 0), *value = item_at(item_at(entries, i), 1);
+        link_part(walk, object, key);
+        graph_link(&walk->graph, value, (struct edge){.kind = EDGE_ENTRY, .key = key});
+    }
+}
+
+static void link_state(struct walk *walk, PyObject *object, PyObject *state)
+{
+    if (state && type_of(state) == PyDict_Type)
+        graph_link_entries(&walk->graph, state, EDGE_FIELD);
+    else
+        link_part(walk, object, state);
+}
+
+void link_reduction(struct walk *walk, PyObject *object, PyObject *reduction)
+{
+    if (!is_well_formed(reduction)) {
+        graph_blame(&walk->graph, walk->graph.expanded, (struct fault){.kind = FAULT_MALFORMED});
+        return;
+    }
+    PyObject *callable = item_at(reduction, REDUCE_CALLABLE),
+             *arguments = item_at(reduction, REDUCE_ARGUMENTS);
+    bool copying = walk->method == BY_DEEPCOPY;
+    if (!copying && !is_bare_constructor(callable))
+        link_part(walk, object, callable);
+    for (ssize_t i = 0; i < item_count(arguments); i++)
+        link_part(walk, object, item_at(arguments, i));
+    if (!copying)
+        link_contents(walk, object, reduction);
+    link_part(walk, object, item_at(reduction, REDUCE_SETTER));
+    link_state(walk, object, item_at(reduction, REDUCE_STATE));
+    if (copying)
+        link_contents(walk, object, reduction);
+}
+
+static struct walk *recording;
+
+static PyObject *record(PyObject *self, void *arguments, void *b, void *c, void *d)
+{
+    (void)self, (void)b, (void)c, (void)d;
+    PyObject *part = item_count(arguments) ? item_at(arguments, 0) : Py_None;
+    link_part(recording, recording->graph.nodes[recording->graph.expanded].object, part);
+    Py_IncRef(part);
+    return part;
+}
+
+PyObject *make_recorder(struct walk *walk)
+{
+    static struct py_method_def definition = {"record", record, METH_VARARGS_AND_KEYWORDS, NULL};
+    recording = walk;
+    return PyCFunction_NewEx(&definition, NULL, NULL);
+}
+
+static void expand(void *context, PyObject *object)
+{
+    struct walk *walk = context;
+    if (walk->root_fields && walk->graph.expanded == ROOT_NODE) {
+        for (const char *const *field = walk->root_fields; *field; field++)
+            graph_link(&walk->graph, own_attribute(object, *field),
+                       (struct edge){.kind = EDGE_FIELD, .key = PyUnicode_FromString(*field)});
+    } else if (walk->method >= BY_DEEPCOPY) {
+        expand_for_copy(walk, object);
+    } else {
+        expand_for_pickle(walk, object);
+    }
+}
+
+void walk_run(struct walk *walk, PyObject *root)
+{
+    memset(walk->breeds, 0, sizeof walk->breeds);
+    walk->dispatch_table = module_global("copyreg", "dispatch_table");
+    if (walk->method >= BY_DEEPCOPY)
+        prepare_copying(walk);
+    else
+        prepare_pickling(walk);
+    graph_init(&walk->graph, root);
+    walk->finished = graph_build(&walk->graph, expand, walk);
+}

@@ -1,0 +1,116 @@
+/*
+ * The rules of copy.deepcopy. Nothing is copied: an object's own __deepcopy__ runs while a recorder stands
+ * in for the copies that it asks for.
+ */
+#include "agent/python/pickle/rules.h"
+
+enum { METH_ONE_ARGUMENT = 8 };
+
+static PyObject *give_self(PyObject *self, void *a, void *b, void *c, void *d)
+{
+    (void)a, (void)b, (void)c, (void)d;
+    Py_IncRef(self);
+    return self;
+}
+
+/* Every call of deepcopy() begins by asking this table how to copy its argument. */
+void prepare_copying(struct walk *walk)
+{
+    static struct py_method_def get = {"get", give_self, METH_ONE_ARGUMENT, NULL};
+    PyObject *table = PyObject_CallFunctionObjArgs(PyModule_Type, PyUnicode_FromString("table"), NULL);
+    PyObject_SetAttrString(table, "get", PyCFunction_NewEx(&get, make_recorder(walk), NULL));
+    PyDict_SetItemString(own_attributes(loaded_module("copy")), "_deepcopy_dispatch", table);
+    walk->protocol = 4;
+}
+
+static bool is_shared_by_copies(PyObject *object)
+{
+    static const char *const built_in[] = {"range", "property", "ellipsis", "NotImplementedType"};
+    const PyObject *type = type_of(object);
+    if (is_atom(object) || type == PyFunction_Type || type == PyCFunction_Type || type == PyCode_Type ||
+        type == PyComplex_Type || is_instance(object, PyType_Type))
+        return true;
+    if (type_has(type, TYPE_HEAP))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        if (same_text(class_name(type), built_in[i]))
+            return true;
+    return type == module_global("_weakref", "ref");
+}
+
+/* What the memo has for the object: a copy that deepcopy made or began, or the caller's replacement. */
+static PyObject *in_memo(const struct walk *walk, PyObject *object)
+{
+    OWNED PyObject *address = is_kind(walk->memo, TYPE_DICT) ? PyLong_FromLong((long)object) : NULL;
+    return address ? PyDict_GetItem(walk->memo, address) : NULL;
+}
+
+/* Returns true if the object copies itself, or cannot be asked whether it does. */
+static bool use_own_copier(struct walk *walk, PyObject *object)
+{
+    const char *hindrance = guard_enter(object);
+    struct outcome found = hindrance ? (struct outcome){.hindrance = hindrance}
+                                     : guard_outcome(PyObject_GetAttrString(object, "__deepcopy__"));
+    if (found.value == Py_None || is_instance(found.error, *PyExc_AttributeError))
+        return false;
+    PyObject *copier = judge(walk, object, found, FAULT_GETATTR);
+    if (!copier)
+        return true;
+    /* It is handed originals where it expects copies, so only the host's own error counts against it. */
+    struct outcome outcome = guarded_call(object, copier, Py_BuildValue("({})"));
+    bool recorded = walk->graph.edge_count > walk->graph.nodes[walk->graph.expanded].first_edge;
+    if (outcome.error && recorded && !same_error(outcome.error, walk->error))
+        outcome = (struct outcome){.hindrance = "cannot be followed to its end"};
+    judge(walk, object, outcome, FAULT_REFUSED);
+    return true;
+}
+
+/* A copy is asked for its __setstate__ before it has any attributes. */
+static void try_blank_copy(struct walk *walk, PyObject *object, PyObject *reduction)
+{
+    PyObject *constructor = item_at(reduction, 0), *state = item_at(reduction, 2);
+    if (!class_attribute(type_of(object), "__getattr__") ||
+        class_attribute(type_of(object), "__setstate__") || !is_bare_constructor(constructor) || !state ||
+        state == Py_None)
+        return;
+    PyObject *blank = guarded_call(object, constructor, item_at(reduction, 1)).value;
+    PyObject *arguments = blank ? Py_BuildValue("(Os)", blank, "__setstate__") : NULL;
+    if (arguments)
+        judge(walk, object, guarded_call(object, module_global("builtins", "hasattr"), arguments),
+              FAULT_GETATTR);
+}
+
+static void follow_reduction(struct walk *walk, PyObject *object)
+{
+    PyObject *reduction = reduce(walk, object);
+    if (!reduction || is_kind(reduction, TYPE_STR))
+        return;
+    try_blank_copy(walk, object, reduction);
+    if (walk->method == BY_DEEPCOPY)
+        link_reduction(walk, object, reduction);
+}
+
+static void follow_deepcopy(struct walk *walk, PyObject *object)
+{
+    if (walk->method == BY_SHALLOW_COPY)
+        follow_reduction(walk, object);
+    else if (type_of(object) == PyMethod_Type)
+        graph_link(&walk->graph, builtin_member(object, "__self__"), (struct edge){.kind = EDGE_PART});
+    else if (!link_container(walk, object) && !link_plain(walk, object) && !expand_bulky(walk, object) &&
+             !use_own_copier(walk, object))
+        follow_reduction(walk, object);
+}
+
+void expand_for_copy(struct walk *walk, PyObject *object)
+{
+    if (is_shared_by_copies(object))
+        return;
+    PyObject *copy = in_memo(walk, object);
+    if (copy && (copy == object || type_of(copy) != type_of(object)))
+        return;
+    follow_deepcopy(walk, object);
+    /* An object that cannot be copied and yet has a copy was given it by the caller. */
+    struct node *node = &walk->graph.nodes[walk->graph.expanded];
+    if (copy && node->fault && (node->fault->kind == FAULT_REFUSED || node->fault->kind == FAULT_NON_LEAF))
+        node->fault = NULL;
+}

@@ -1,0 +1,204 @@
+#include "tools/causes/pickle/suspect.h"
+
+enum { MAX_FIXES = 7 };
+
+static bool is_copy(const json_t *facts)
+{
+    return text_is(facts, "operation", "copy");
+}
+
+void add_state_dict_fix(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    if (!get(suspect, "model"))
+        return;
+    AUTO_FREE char *model = suspect_expression(facts, suspect, "model.path");
+    if (is_copy(facts) && !has_text(facts, "pickling.caller"))
+        add_fix(report, "build a second %s and give it the weights with load_state_dict(%s.state_dict())",
+                get_text(suspect, "model.type"), model);
+    else if (!is_copy(facts))
+        add_fix(report, "%s %s.state_dict() in place of the %s itself",
+                text_is(facts, "operation", "send") ? "send" : "save", model,
+                get_text(suspect, "model.type"));
+}
+
+static void fix_local(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    const json_t *named = get(suspect, "named");
+    AUTO_FREE char *place = suspect_place(named);
+    AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    const char *name = strrchr(get_text(named, "name"), '.');
+    name = name ? name + 1 : get_text(named, "name");
+    if (contains(get_text(suspect, "path"), "_hooks["))
+        add_fix(report, "remove the hook first: call .remove() on the handle that registering it returned");
+    if (!get_bool(named, "users")) {
+        add_state_dict_fix(facts, suspect, report);
+        add_fix(report, "take %s off first: it is made inside %s, where pickle cannot name it", expression,
+                get_text(named, "module"));
+    } else if (!text_is(named, "what", "function")) {
+        add_fix(report, "move class %s (%s) out of its function, to the top level of a module", name, place);
+    } else {
+        add_fix(report,
+                "replace %s%s (%s) with a top-level function; bind its variables with functools.partial or a "
+                "callable class",
+                equal(name, "<lambda>") ? "the " : "", equal(name, "<lambda>") ? "lambda" : name, place);
+    }
+    add_state_dict_fix(facts, suspect, report);
+}
+
+static void fix_mismatch(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    const json_t *named = get(suspect, "named");
+    const char *module = get_text(named, "module"), *name = get_text(named, "name");
+    AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    bool replaced_by_its_like = text_is(
+        named, "found", text_is(named, "what", "function") ? "function" : get_text(named, "metaclass"));
+    if (has_text(named, "wrapper"))
+        add_fix(report, "keep the undecorated function (%s.__wrapped__), or decorate it where it is defined",
+                expression);
+    else if (text_is(named, "lookup", "no-module"))
+        add_fix(report, "import %s in the usual way, or put it into sys.modules['%s'] before executing it",
+                module, module);
+    else if (has_text(named, "bound_to"))
+        add_fix(report, "make the names agree: it calls itself %s, but its variable is %s", name,
+                get_text(named, "bound_to"));
+    else if (text_is(named, "lookup", "missing"))
+        add_fix(report, "define it at the top level of %s, under the name %s", module, name);
+    else if (replaced_by_its_like)
+        add_fix(report,
+                "%s was defined again (a reload, or a cell that ran twice): restart, or rebuild %s from the "
+                "current definition",
+                name, expression);
+    else
+        add_fix(report, "%s.%s is now a %s: give the variable or the decorated result a name of its own",
+                module, name, get_text(named, "found"));
+    add_state_dict_fix(facts, suspect, report);
+}
+
+static void fix_parametrized(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    add_state_dict_fix(facts, suspect, report);
+    add_fix(report,
+            "or fold it into the weight first: torch.nn.utils.parametrize.remove_parametrizations(%s, '%s')",
+            expression, as_text(json_array_get(get(suspect, "parametrized"), 0)));
+}
+
+static void fix_scripted(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    add_state_dict_fix(facts, suspect, report);
+    if (text_is(facts, "operation", "save") && torch_version(facts) < VERSION(2, 16))
+        add_fix(report, "write the compiled part by itself: torch.jit.save(%s, path)", expression);
+    add_fix(report, "keep the plain Python version in %s, and script it after %s", expression,
+            text_is(facts, "operation", "save") ? "loading"
+            : is_copy(facts)                    ? "copying"
+                                                : "it has arrived");
+}
+
+static void fix_non_leaf(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    AUTO_FREE char *owner = suspect_expression(facts, suspect, "owner.path");
+    const char *maker = get_text(suspect, "recomputed_by"), *weight = get_text(suspect, "owner.attribute");
+    if (equal(maker, "prune")) {
+        add_fix(report, "make the pruning permanent first: torch.nn.utils.prune.remove(%s, '%s')", owner,
+                weight);
+    } else if (equal(maker, "WeightNorm") || equal(maker, "SpectralNorm")) {
+        bool spectral = equal(maker, "SpectralNorm");
+        const char *function = spectral ? "spectral_norm" : "weight_norm";
+        if (is_copy(facts) && torch_version(facts) >= (spectral ? VERSION(1, 9) : VERSION(2, 1)))
+            add_fix(report, "use torch.nn.utils.parametrizations.%s in place of torch.nn.utils.%s", function,
+                    function);
+        add_fix(report, "first set %s = %s.detach(); the next forward pass computes it again", expression,
+                expression);
+    } else {
+        add_fix(report, "store it detached: call .detach() where %s is set", expression);
+        if (is_copy(facts) && get(suspect, "model"))
+            add_fix(report, "make the copy before the first forward pass, or clear such attributes first");
+    }
+}
+
+static void fix_chain(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    add_fix(report,
+            "keep the %s objects in a list and link them by index, or leave %s out in __getstate__ and "
+            "restore it in __setstate__",
+            get_text(suspect, "type"), get_text(suspect, "link"));
+    if (!text_is(facts, "pickling.method", "pickle") ||
+        version_parse(get_text(facts, "environment.python")) < VERSION(3, 12))
+        add_fix(report,
+                "sys.setrecursionlimit() helps for a short chain, but a long one then overflows the C stack");
+}
+
+static void fix_getattr(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    (void)facts;
+    const char *type = get_text(suspect, "type");
+    if (text_is(suspect, "getattr.raises", "RecursionError"))
+        add_fix(report,
+                "start %s.__getattr__ with: if name.startswith('__') or not self.__dict__: raise "
+                "AttributeError(name)",
+                type);
+    else
+        add_fix(report, "make %s.__getattr__ raise AttributeError, not %s, for a name that it does not have",
+                type, get_text(suspect, "getattr.raises"));
+}
+
+static void fix_changed(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    const char *what = suspect ? expression : "the containers that other threads fill";
+    add_fix(report, "hand over a snapshot (.copy()) of %s, taken under the lock that its writers hold", what);
+    add_fix(report, "or pause the other threads until %s has returned", get_text(facts, "api"));
+}
+
+static void add_fixes_for(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    static const struct {
+        const char *cause;
+        void (*fix)(const json_t *facts, const json_t *suspect, json_t *report);
+    } fixers[] = {
+        {"unpicklable-object", add_unpicklable_fixes},
+        {"local-object", fix_local},
+        {"class-name-mismatch", fix_mismatch},
+        {"parametrized-module", fix_parametrized},
+        {"script-module-in-pickle", fix_scripted},
+        {"non-leaf-tensor", fix_non_leaf},
+        {"recursion-limit", fix_chain},
+        {"recursive-getattr", fix_getattr},
+        {"changed-during-save", fix_changed},
+    };
+    for (size_t i = 0; i < COUNT_OF(fixers); i++)
+        if (equal(fixers[i].cause, suspect_cause(suspect)))
+            fixers[i].fix(facts, suspect, report);
+}
+
+/* Suspects of one sort are mended in one way. */
+static char *sort_of(const json_t *suspect)
+{
+    if (get(suspect, "named"))
+        return format_string("%s %s", get_text(suspect, "named.module"), get_text(suspect, "named.name"));
+    return format_string("%s %s %s", suspect_cause(suspect),
+                         text_is(suspect, "kind", "refused") && !get(suspect, "parametrized")
+                             ? get_text(suspect, "holder.type")
+                             : "",
+                         get_text(suspect, "recomputed_by"));
+}
+
+void add_pickling_fixes(const json_t *facts, json_t *report)
+{
+    if (get_bool(facts, "pickling.changed") &&
+        !text_is(json_array_get(get(facts, "suspects"), 0), "kind", "changed"))
+        fix_changed(facts, NULL, report);
+    AUTO_JSON json_t *sorts = new_object();
+    for_each_item(suspect, get(facts, "suspects")) {
+        AUTO_FREE char *sort = suspect_cause(suspect) ? sort_of(suspect) : NULL;
+        if (!sort || json_object_get(sorts, sort) || get_count(report, "cause.fixes") >= MAX_FIXES)
+            continue;
+        put_bool(sorts, sort, true);
+        add_fixes_for(facts, suspect, report);
+    }
+    if (text_is(facts, "pickling.route", "loader"))
+        add_fix(report,
+                "or avoid the pickling: pass multiprocessing_context='fork' if the workers do not use CUDA");
+}

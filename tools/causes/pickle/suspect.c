@@ -1,0 +1,155 @@
+#include "tools/causes/pickle/suspect.h"
+
+#include <inttypes.h>
+
+const char *suspect_cause(const json_t *suspect)
+{
+    static const struct {
+        const char *kind, *cause;
+    } by_kind[] = {
+        {"unexamined", NULL},
+        {"getattr", "recursive-getattr"},
+        {"non-leaf", "non-leaf-tensor"},
+        {"scripted", "script-module-in-pickle"},
+        {"chain", "recursion-limit"},
+        {"changed", "changed-during-save"},
+    };
+    for (size_t i = 0; i < COUNT_OF(by_kind); i++)
+        if (text_is(suspect, "kind", by_kind[i].kind))
+            return by_kind[i].cause;
+    if (get_count(suspect, "parametrized"))
+        return "parametrized-module";
+    if (get(suspect, "named"))
+        return text_is(suspect, "named.lookup", "local") ? "local-object" : "class-name-mismatch";
+    return "unpicklable-object";
+}
+
+char *suspect_expression(const json_t *facts, const json_t *suspect, const char *which)
+{
+    const char *path = get_text(suspect, which), *named = get_text(suspect, "alias.path");
+    if (*named && starts_with(path, named))
+        return format_string("%s%s", get_text(suspect, "alias.name"), path + strlen(named));
+    return format_string("%s%s", root_name(facts, "<root>"), path);
+}
+
+char *suspect_type(const json_t *described)
+{
+    const char *module = get_text(described, "module");
+    bool obscure = equal(module, "_thread") || equal(module, "weakref") || starts_with(module, "sqlite3") ||
+                   starts_with(module, "multiprocessing");
+    return format_string("%s%s%s", obscure ? module : "", obscure ? "." : "", get_text(described, "type"));
+}
+
+char *suspect_place(const json_t *source)
+{
+    const char *file = has_text(source, "file") ? base_name(get_text(source, "file")) : "its module";
+    return get_int(source, "line") ? format_string("%s:%" PRId64, file, get_int(source, "line"))
+                                   : format_string("%s", file);
+}
+
+static void describe_local(const json_t *named, struct text *out)
+{
+    const char *name = get_text(named, "name"), *dot = strrchr(name, '.');
+    if (ends_with(name, "<lambda>"))
+        text_append(out, "lambda");
+    else
+        text_printf(out, "%slocal %s %s", text_is(named, "what", "instance") ? "instance of the " : "",
+                    text_is(named, "what", "function") ? "function" : "class", dot ? dot + 1 : name);
+    AUTO_FREE char *place = suspect_place(named);
+    if (has_text(named, "file"))
+        text_printf(out, " from %s", place);
+}
+
+static void describe_mismatch(const json_t *named, struct text *out)
+{
+    const char *module = get_text(named, "module"), *name = get_text(named, "name");
+    AUTO_FREE char *place = suspect_place(named);
+    if (has_text(named, "wrapper"))
+        text_printf(out, "wrapper from %s that goes by the name %s.%s", place, module, name);
+    else
+        text_printf(out, "%s %s.%s",
+                    text_is(named, "what", "instance") ? "instance of" : get_text(named, "what"), module,
+                    name);
+    if (text_is(named, "lookup", "different"))
+        text_append(out, ", but that name now leads to another object");
+    else if (text_is(named, "lookup", "no-module"))
+        text_printf(out, ", but %s is not in sys.modules", module);
+    else if (has_text(named, "bound_to"))
+        text_printf(out, ", but the module has it only as %s", get_text(named, "bound_to"));
+    else
+        text_append(out, ", but the module has no such name");
+}
+
+static void describe_refusal(const json_t *suspect, struct text *out)
+{
+    if (get_count(suspect, "parametrized")) {
+        text_append(out, "with a parametrization on");
+        for_each_item(name, get(suspect, "parametrized"))
+            text_printf(out, "%s %s", name_index ? "," : "", as_text(name));
+    } else if (has_text(suspect, "file_name")) {
+        text_printf(out, "open on %s", get_text(suspect, "file_name"));
+    } else if (has_text(suspect, "module_name")) {
+        text_append(out, get_text(suspect, "module_name"));
+    } else if (get(suspect, "generator")) {
+        const char *name = get_text(suspect, "generator.name");
+        AUTO_FREE char *place = suspect_place(get(suspect, "generator"));
+        if (contains(name, "<genexpr>"))
+            text_printf(out, "from %s", place);
+        else
+            text_printf(out, "from %s()", name);
+    } else if (get(suspect, "raised")) {
+        AUTO_FREE char *place = suspect_place(get(suspect, "raised"));
+        text_printf(out, "refused by %s at %s, which raises %s", get_text(suspect, "raised.function"), place,
+                    get_text(suspect, "raised.type"));
+    }
+}
+
+static void describe(const json_t *suspect, struct text *out)
+{
+    if (text_is(suspect, "kind", "getattr")) {
+        AUTO_FREE char *place = suspect_place(get(suspect, "getattr"));
+        if (text_is(suspect, "getattr.raises", "RecursionError"))
+            text_printf(out, "whose __getattr__ (%s) calls itself without end", place);
+        else
+            text_printf(out, "whose __getattr__ raises %s in place of AttributeError",
+                        get_text(suspect, "getattr.raises"));
+    } else if (text_is(suspect, "kind", "non-leaf")) {
+        if (has_text(suspect, "recomputed_by"))
+            text_printf(out, "computed by %s", get_text(suspect, "recomputed_by"));
+        else
+            text_printf(out, "with autograd history, from %s", get_text(suspect, "grad_fn"));
+    } else if (text_is(suspect, "kind", "chain")) {
+        text_printf(out, "at the head of a chain of %" PRId64 ", linked by %s", get_int(suspect, "length"),
+                    get_text(suspect, "link"));
+    } else if (text_is(suspect, "kind", "oversized")) {
+        text_append(out, "of ");
+        text_append_size(out, get_int(suspect, "length"));
+    } else if (text_is(suspect, "kind", "changed")) {
+        text_append(out, "that changed while it was being read");
+    } else if (text_is(suspect, "kind", "malformed")) {
+        text_append(out, "whose __reduce__ gives something that pickle cannot use");
+    } else {
+        describe_refusal(suspect, out);
+    }
+}
+
+char *suspect_detail(const json_t *suspect)
+{
+    AUTO_TEXT struct text phrase = {0}, out = {0};
+    const json_t *named = get(suspect, "named");
+    if (named)
+        (text_is(named, "lookup", "local") ? describe_local : describe_mismatch)(named, &phrase);
+    else
+        describe(suspect, &phrase);
+
+    AUTO_FREE char *type = suspect_type(suspect);
+    bool hidden = has_text(suspect, "within");
+    /* The summary shows the type itself only below a holder. */
+    bool needs_type =
+        !named && (hidden || (phrase.length && text_is(suspect, "path", get_text(suspect, "holder.path"))));
+    text_printf(&out, "%s%s%s%s", hidden ? "contains: " : "", needs_type ? type : "",
+                needs_type && phrase.length ? " " : "", text_string(&phrase));
+    if (hidden)
+        text_printf(&out, ", at %s", get_text(suspect, "within"));
+    return format_string("%s", text_string(&out));
+}

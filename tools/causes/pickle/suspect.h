@@ -1,0 +1,31 @@
+/*
+ * Failures of pickling and copying. The facts are those of agent/python/pickle/: `pickling`, and `suspects`,
+ * each of which is one place that holds a refused object.
+ */
+#ifndef TOOLS_CAUSES_PICKLE_SUSPECT_H
+#define TOOLS_CAUSES_PICKLE_SUSPECT_H
+
+#include "tools/causes/causes.h"
+
+/* A cause's id, or NULL for a suspect that was not examined. */
+const char *suspect_cause(const json_t *suspect);
+
+/* The caller frees each of these. */
+
+/* One of the suspect's paths ("path", "holder.path"), as an expression that starts with a variable. */
+char *suspect_expression(const json_t *facts, const json_t *suspect, const char *which);
+/* The class of the suspect or of its `holder`, with its module where the name alone says little. */
+char *suspect_type(const json_t *described);
+/* What is wrong with it, as a phrase; "" if its type says it all. */
+char *suspect_detail(const json_t *suspect);
+/* "train.py:41", from an object with a file and a line. */
+char *suspect_place(const json_t *source);
+
+/* Adds the fixes for every cause among the suspects, the first suspect's first. */
+void add_pickling_fixes(const json_t *facts, json_t *report);
+void add_unpicklable_fixes(const json_t *facts, const json_t *suspect, json_t *report);
+
+/* The fix of saving or copying only the weights, if the suspect lies in a module. */
+void add_state_dict_fix(const json_t *facts, const json_t *suspect, json_t *report);
+
+#endif
