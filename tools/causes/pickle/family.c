@@ -30,7 +30,7 @@ static void add_unexamined(const json_t *facts, json_t *report)
         put_bool(report, "complete", false);
 }
 
-static void add_suspect(const json_t *facts, const json_t *suspect, const char *cause, json_t *report)
+static void add_suspect(const json_t *suspect, const char *cause, json_t *report)
 {
     AUTO_FREE char *type = suspect_type(suspect);
     AUTO_FREE char *holder_type = suspect_type(get(suspect, "holder"));
@@ -52,7 +52,7 @@ static size_t add_culprits(const json_t *facts, const char *cause, json_t *repor
             continue;
         put_bool(paths, get_text(suspect, "path"), true);
         put_bool(holders, get_text(suspect, "holder.path"), true);
-        add_suspect(facts, suspect, cause, report);
+        add_suspect(suspect, cause, report);
     }
     return json_object_size(holders);
 }
