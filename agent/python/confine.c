@@ -170,6 +170,8 @@ static bool filter_system_calls(void)
     allow_if(&filter, SYS_ioctl, 1, ~0U, TCGETS2_REQUEST);
     allow_if(&filter, SYS_ioctl, 1, ~0U, FIOCLEX);
     allow_if(&filter, SYS_prlimit64, 2, ~0U, 0);
+    /* OpenMP aborts without this. */
+    allow_if(&filter, SYS_sched_setaffinity, 0, ~0U, 0);
     emit(&filter, BPF_RET, SECCOMP_RET_TRAP, 0, 0);
 
     const struct sock_fprog program = {filter.length, filter.code};

@@ -96,7 +96,7 @@ static struct sighted sight(const PyObject *object)
 static void remember(struct inquiry *inquiry)
 {
     const struct pickle_call *call = &inquiry->incident.call;
-    const struct remembered_call remembered = {
+    struct remembered_call remembered = {
         .function = call->function,
         .protocol = call->protocol,
         .caller = call->caller,
@@ -111,7 +111,8 @@ static void remember(struct inquiry *inquiry)
         ledger_worth_a_bet(remembered.site, inquiry_signature(inquiry))) {
         int64_t start = now_ms();
         capture = inquiry_examine(inquiry);
-        quiet_budget_charge(now_ms() - start);
+        remembered.stake_ms = now_ms() - start;
+        quiet_budget_charge(remembered.stake_ms);
     }
     ledger_remember(inquiry->incident.exception, &remembered, capture);
 }
@@ -178,6 +179,7 @@ static bool report_shown(struct inquiry *inquiry)
         return false;
     ledger_mark_told(exception);
     ledger_site_shown(inquiry->remembered.site);
+    quiet_budget_charge(-inquiry->remembered.stake_ms);
     if (capture)
         locate_from_traceback(&incident->stack, capture);
     else if (!reported_as(exception_origin(exception), inquiry) &&
@@ -263,12 +265,6 @@ static bool adopt(struct capture *capture)
            adopt_with_gil(capture);
 }
 
-static void describe(struct capture *capture)
-{
-    if (crash_describe)
-        crash_describe(capture);
-}
-
 static void last_words(bool adopted_is_fatal)
 {
     summaries_print_all();
@@ -279,7 +275,7 @@ static void last_words(bool adopted_is_fatal)
 
 void incidents_start(void)
 {
-    static const struct interpreter cpython = {adopt, describe, last_words};
+    static const struct interpreter cpython = {.adopt = adopt, .last_words = last_words};
     ledger_start();
     interpreter_register(&cpython);
 }

@@ -24,7 +24,4 @@ void incidents_start(void);
 void incident_raised(struct visit *visit, const struct pickle_call *call);
 void incident_shown(PyObject *exception);
 
-/* core/interpreter.h's describe(), if the agent is built with crash/. */
-void crash_describe(struct capture *capture) __attribute__((weak, visibility("hidden")));
-
 #endif

@@ -20,6 +20,7 @@ struct remembered_call {
     int protocol, caller;
     struct sighted self, object, file;
     uint64_t site, distinction;
+    int64_t stake_ms; /* what examining it has taken from the budget for quiet failures */
 };
 
 void ledger_start(void);

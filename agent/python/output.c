@@ -1,5 +1,8 @@
 #include "agent/python/output.h"
 
+#include <sys/stat.h>
+
+#include "agent/core/kernel.h"
 #include "agent/python/clone.h"
 
 static const char *path_text(PyObject *path)
@@ -32,6 +35,17 @@ void state_output(PyObject *file, struct capture *capture)
     fact_text(capture, "path", path);
     if (in_memory)
         fact_bool(capture, "memory", true);
+    fact_end(capture);
+}
+
+void state_unfinished_output(PyObject *file, struct capture *capture)
+{
+    struct stat status = {0};
+    if (KERNEL(SYS_stat, path_of(file), &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    fact_object(capture, "output");
+    fact_text(capture, "state",
+              strchr(text_of(guarded_attribute(file, "mode")), 'a') ? "appended" : "incomplete");
     fact_end(capture);
 }
 

@@ -12,6 +12,9 @@ const char *path_of(PyObject *file);
 
 void state_output(PyObject *file, struct capture *capture);
 
+/* For a save that had begun to write, and whose file is no longer open for the reporter to find. */
+void state_unfinished_output(PyObject *file, struct capture *capture);
+
 /* States `output.errno`, if the exception is an OSError. */
 void state_write_error(PyObject *exception, struct capture *capture);
 

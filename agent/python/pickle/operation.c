@@ -183,6 +183,8 @@ static void gather(const struct incident *incident, const struct recognition *fo
     const struct frame *entry = journey.entry >= 0 ? &incident->stack.frames[journey.entry] : NULL;
     PyObject *file = journey.route->file ? frame_variable(entry, journey.route->file) : incident->call.file;
     state_output(file, capture);
+    if (journey.pickling && incident->seen == SEEN_SHOWN)
+        state_unfinished_output(file, capture);
     state_write_error(incident->exception, capture);
     fact_object(capture, "pickling");
     state_reasons(incident, &journey, capture);

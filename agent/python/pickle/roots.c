@@ -126,6 +126,19 @@ static bool holds_arguments(const struct trail *trail, size_t at)
                                              type_of(item_at(call, count - 2)) == PyTuple_Type));
 }
 
+/* Pool's worker sends (job, index, (True, result)). With map(), and under joblib, the result is a batch. */
+static bool holds_result(const struct trail *trail, size_t at, const struct incident *incident,
+                         const struct journey *journey)
+{
+    const struct frame *worker = &incident->stack.frames[journey->entry];
+    size_t depth = same_text(worker->function, "worker") ? 2 : 1;
+    if (at != depth)
+        return at < depth;
+    const char *task = text_of(builtin_member(frame_variable(worker, "func"), "__name__"));
+    return type_of(trail->steps[at].object) == PyList_Type &&
+           (strstr(task, "mapstar") || strstr(worker->module, "loky"));
+}
+
 static bool all_go_on_alike(const struct suspects *suspects, size_t at)
 {
     for (size_t i = 0; i < suspects->count; i++) {
@@ -151,7 +164,9 @@ size_t users_root(const struct walk *walk, const struct suspects *suspects, cons
         PyObject *object = trail->steps[at].object;
         if (is_librarys_wrapper(object))
             continue;
-        if (!holds_arguments(trail, at) || (at > 0 && on_route(journey, "batch")))
+        bool wrapper = on_route(journey, "result") ? holds_result(trail, at, incident, journey)
+                                                   : holds_arguments(trail, at);
+        if (!wrapper || (at > 0 && on_route(journey, "batch")))
             break;
         const char *name = variable_name(&incident->stack, journey->start, object);
         if (name && !strpbrk(name, ".["))
