@@ -13,6 +13,7 @@
 
 #include "agent/python/confine.h"
 #include "agent/python/watchdog.h"
+#include "agent/signals/watch.h"
 
 enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, DEPUTY_GRACE_MS = 500, STRAY_RETRIES = 1 };
 
@@ -112,6 +113,7 @@ static _Noreturn void live_as_clone(struct watch *watch, struct capture *capture
                                     void *context)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    crash_watch_forgo();
     watchdog_start(watch, confine(capture, watch));
     prepare_interpreter();
     work(context, capture);

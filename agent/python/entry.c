@@ -2,6 +2,7 @@
  * Gets control inside an interpreter, however it is linked and whatever its options: the table of built-in
  * modules is plain data, and importlib initializes `posix` before it runs anything else.
  */
+#include "agent/attach/attach.h"
 #include "agent/core/objects.h"
 #include "agent/python/hooks.h"
 #include "agent/python/incident.h"
@@ -94,6 +95,7 @@ __attribute__((constructor)) static void enter(void)
  */
 EXPORTED void __gmon_start__(void)
 {
+    attach_notice_library();
     struct object caller;
     if (!posix_init && object_containing(__builtin_return_address(0), &caller) &&
         object_symbol(&caller, "PyImport_Inittab"))

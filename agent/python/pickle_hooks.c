@@ -4,6 +4,7 @@
 #include "agent/python/hooks.h"
 #include "agent/python/incident.h"
 #include "agent/python/patch.h"
+#include "agent/signals/watch.h"
 
 struct hooked_call {
     enum pickle_function function;
@@ -67,6 +68,7 @@ COLD static void failed(const struct hooked_call *hooked)
 static inline PyObject *forward(enum pickle_function function, PyObject *self, void *a, void *b, void *c,
                                 void *d)
 {
+    crash_watch_once();
     const struct hooked_call call = {function, self, {originals[function].flags, {a, b, c, d}}};
     const struct hooked_call *outer = under_way;
     under_way = &call;
