@@ -1,6 +1,7 @@
 # Unit tests (Criterion) and end-to-end tests (pytest, on real PyTorch).
 
 UNIT_OBJECTS := $(call objects,$(sort $(shell find tests/unit -name '*.c')))
+UNIT_INPUTS := $(UNIT_OBJECTS) $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
 MATRIX ?= $(shell scripts/make-envs --list)
 PYTEST = $$(scripts/make-envs --path tools)/bin/pytest tests/e2e $(PYTEST_FLAGS)
 
@@ -19,7 +20,7 @@ test-matrix: all
 	scripts/make-envs tools $(MATRIX)
 	$(PYTEST) --envs '$(MATRIX)' --matrix
 
-$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
+$(BUILD)/unit-tests: $(UNIT_INPUTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -lcriterion
 
 -include $(UNIT_OBJECTS:.o=.d)

@@ -147,6 +147,7 @@ def kinds():
     else:
         heads = nn.ModuleDict({"fine": Holder(), "box": Holder(table=opaque())})
         fails("module dict", script(Holder(heads=heads)), ".heads['box'].table")
+    if VERSION >= (1, 6):
         fails("future", with_future(), ".body[1].pending['second']")
     if VERSION < (1, 9):
         fails("sparse tensor", nested(Holder(graph=torch.eye(2).to_sparse())), ".body[1].graph")

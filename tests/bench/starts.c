@@ -1,0 +1,34 @@
+/* starts ROUNDS PRELOAD...: starts /bin/true under each preload in turn, and prints each round's times. */
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+
+static double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static double time_start(const char *preload)
+{
+    char setting[4096];
+    snprintf(setting, sizeof setting, "LD_PRELOAD=%s", preload);
+    double start = seconds();
+    pid_t child;
+    if (posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, (char *[]){setting, NULL}) !=
+        0)
+        exit(1);
+    waitpid(child, NULL, 0);
+    return seconds() - start;
+}
+
+int main(int argc, char **argv)
+{
+    for (long rounds = argc > 2 ? strtol(argv[1], NULL, 10) : 0; rounds > 0; rounds--)
+        for (int i = 2; i < argc; i++)
+            printf("%.9f%c", time_start(argv[i]), i + 1 < argc ? ' ' : '\n');
+    return 0;
+}
