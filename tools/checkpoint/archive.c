@@ -44,23 +44,25 @@ void archive_pickle(struct zip *zip, struct zip_record *record, const struct pic
         record->problem = "is not a valid pickle";
 }
 
-/* The pickle comes first where torch.save wrote it, and then tells salvaging how long the rest is. */
-static void read_records_and_data(struct zip *zip)
-{
-    static const struct pickle_place place = {"", "data/", true};
-    while (!archive_find(zip, "data.pkl") && zip_salvage_next(zip))
-        continue;
-    archive_pickle(zip, archive_find(zip, "data.pkl"), &place);
-    while (zip_salvage_next(zip))
-        continue;
-}
-
 static bool has_record_under(const struct zip *zip, const char *start)
 {
     for (size_t i = 0; i < zip->count; i++)
         if (starts_with(zip_inner_name(zip->records[i].name), start))
             return true;
     return zip->cut_record && starts_with(zip_inner_name(zip->cut_record), start);
+}
+
+/* The pickle comes first where torch.save wrote it, and then tells salvaging how long the rest is. */
+static void read_records_and_data(struct zip *zip)
+{
+
+    while (!archive_find(zip, "data.pkl") && zip_salvage_next(zip))
+        continue;
+    /* Only PyTorch 1.4 has the other name. */
+    const char *folder = has_record_under(zip, "tensors/") ? "tensors/" : "data/";
+    archive_pickle(zip, archive_find(zip, "data.pkl"), &(struct pickle_place){"", folder, true});
+    while (zip_salvage_next(zip))
+        continue;
 }
 
 /* What PyTorch's writer has put in an archive before it gets to the pickle, or when it is closed. */
@@ -91,6 +93,8 @@ static bool all_names(const struct zip *zip, bool (*test)(const char *name))
 
 static const char *classify(const struct zip *zip)
 {
+    if (has_record_under(zip, "data/aotinductor/") && !has_record_under(zip, "models/"))
+        return "torch-aoti";
     if (archive_find(zip, "archive_format") || zip_find(zip, "serialized_exported_program.json") ||
         has_record_under(zip, "data/weights/weight_") || has_record_under(zip, "data/weights/model"))
         return "torch-export";
@@ -174,12 +178,18 @@ static void note_ending(struct zip *zip)
     struct survey *survey = zip->survey;
     if (zip->ending == ZIP_CUT_IN_RECORD || zip->ending == ZIP_CUT_IN_DIRECTORY)
         note_cut(zip);
+    else if (zip->ending == ZIP_UNREAD) /* Salvaging met a limit, but there is surely no directory. */
+        survey_truncated(survey, "a record", 0);
     else if (zip->ending == ZIP_BAD_DIRECTORY)
         survey_damage(survey, "corrupt", "the directory at its end is damaged");
     else if (zip->ending == ZIP_BAD_HEADER)
         survey_damage(survey, "corrupt", "it has no directory, and its records stop at byte %" PRIu64,
                       zip->end);
-    else if (zip->ending == ZIP_WHOLE && zip->end < zip->source.size)
+    else if (zip->ending == ZIP_BURIED)
+        survey_damage(survey, "corrupt",
+                      "a whole archive ends at byte %" PRIu64 ", but what follows hides its directory",
+                      zip->end);
+    if ((zip->ending == ZIP_WHOLE || zip->ending == ZIP_BURIED) && zip->end < zip->source.size)
         put_int(survey->description, "trailing_bytes", zip->source.size - zip->end);
 }
 
@@ -214,7 +224,8 @@ static void note_corrupt_records(struct zip *zip)
 {
     json_t *description = zip->survey->description;
     size_t count = 0;
-    for (const struct zip_record *record = zip->records; record < zip->records + zip->count; record++) {
+    for (size_t i = 0; i < zip->count; i++) {
+        const struct zip_record *record = &zip->records[i];
         if (!record->problem || count++ >= MOST_CORRUPT_LISTED)
             continue;
         json_t *listed = push(array_at(description, "corrupt_records"), new_object());
@@ -239,7 +250,7 @@ static void list_records(struct zip *zip)
     json_t *names = array_at(zip->survey->description, "records");
     for (size_t i = 0; i < zip->count; i++)
         put_bool(whole, as_text(push(names, new_text(short_name(zip, zip->records[i].name)))), true);
-    if (zip->ending != ZIP_UNREAD)
+    if (!survey_is_limited(zip->survey))
         survey_losses(zip->survey, whole);
 }
 
@@ -263,7 +274,8 @@ bool read_archive(struct survey *survey)
         if (folder_length(&zip))
             put(survey->description, "folder", new_bytes(first_name(&zip), folder_length(&zip) - 1));
         read_version(&zip);
-        note_missing_records(&zip, format);
+        if (!survey_is_limited(survey))
+            note_missing_records(&zip, format);
     }
     if (survey->inspection.verify)
         zip_verify(&zip);

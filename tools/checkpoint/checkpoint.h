@@ -5,8 +5,8 @@
  * A description is a JSON object. Members that do not apply are absent.
  *
  *   size         in bytes
- *   format       torch-zip, torch-legacy, torch-tar, torchscript, torch-export, torch-package, pickle,
- *                joblib, safetensors, torch7, onnx, gguf, hdf5, npy, npz, flatbuffer;
+ *   format       torch-zip, torch-legacy, torch-tar, torchscript, torch-export, torch-aoti, torch-package,
+ *                pickle, joblib, safetensors, torch7, onnx, gguf, hdf5, npy, npz, flatbuffer;
  *                wrappers: zip, tar, gzip, zlib, bzip2, xz, zstd, lz4, 7z, rar;
  *                no model: git-lfs-pointer, html, xml, json, text, unknown
  *   kind         model, wrapper or other: the three groups above
@@ -23,7 +23,7 @@
  *   folder       the archive's top folder, which is the name that it was saved under
  *   records[]    the names of an archive's whole records, without that folder
  *   corrupt_records[]  {name, problem, tensors[]: their paths}
- *   verified     {records, bytes, without_checksum}, if that was asked for; false if there are no checksums
+ *   verified     {records, bytes, without_checksum}, if that was asked for; false if none can be compared
  *   inside       what a wrapper holds: {format, kind, title, loader?, name?: the member}
  *   pointer      {oid, size} of the file that Git LFS should have fetched
  *   text         {error: whether it reads as a server's refusal, title?: the page's title or the refusal}
@@ -43,10 +43,10 @@
  *   archive_version    the number in the `version` record
  *   export       {schema: "8.20", layout: "pt2" or "flat", torch?: the version that wrote it}
  *   operators[]  {name: "torchvision::nms", uses, file?, line?, arguments?: the most positional ones,
- *                 keywords[]?}
+ *                 keywords[]?, none_arguments[]?: the positions, from 1, where it is given None}
  *   custom_classes[]   {name: "quantized.LinearPackedParamsBase", file, line}
  *   none_attributes[]  {class, name, file, line} for each attribute that is declared as NoneType
- *   syntax[]     {name: "NoneType", file, line}: the first use of each construct that some PyTorch lacks
+ *   syntax[]     {name: "NoneType", file?, line?}: the first use of each construct that some PyTorch lacks
  *
  *   requirements[]     {feature: "operator aten::silu", since?: "1.7", until?: "2.15", where?}
  *   oldest_torch, newest_torch   the range that meets them all. Each is absent where the file sets no
@@ -89,7 +89,8 @@ enum weights_only { WEIGHTS_ONLY_DEFAULT, WEIGHTS_ONLY_ON, WEIGHTS_ONLY_OFF };
  *                  safe_globals cannot help, and `import`: the module whose import allows it, if any
  *   unreadable_opcodes[]   what weights_only cannot read, whatever is allowed
  *   conditions[]   {cause, name, text}. The cause is missing-class (the name is a package or module),
- *                  missing-operator (a namespace), device-unavailable (a device) or version-skew (numpy).
+ *                  missing-operator (a namespace), device-unavailable (a device) or version-skew
+ *                  (numpy or Python).
  */
 json_t *checkpoint_judge(const json_t *description, int torch, enum weights_only weights_only);
 

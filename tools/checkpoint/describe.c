@@ -18,6 +18,8 @@ static const struct format {
     {"torch-tar", "model", "a PyTorch checkpoint in the earliest, tar format", "torch.save", "torch.load"},
     {"torchscript", "model", "a TorchScript archive", "torch.jit.save", "torch.jit.load"},
     {"torch-export", "model", "a torch.export archive", "torch.export.save", "torch.export.load"},
+    {"torch-aoti", "model", "an AOTInductor package", "torch._inductor.aoti_compile_and_package",
+     "torch._inductor.aoti_load_package"},
     {"torch-package", "model", "a torch.package archive", "torch.package.PackageExporter",
      "torch.package.PackageImporter"},
     {"pickle", "model", "a plain pickle", "pickle.dump", "pickle.load"},
@@ -101,11 +103,10 @@ static json_t *describe(const struct source *source, const struct inspection *in
     survey_format(&survey, "unknown");
     put_text(survey.description, "state", "whole");
     identify(&survey);
-    if (survey.inspection.verify && !get(survey.description, "verified") && survey_is_whole(&survey) &&
-        !get(survey.description, "limits"))
-        put_bool(survey.description, "verified", false);
-    if (survey_is_whole(&survey) && get(survey.description, "limits"))
+    if (survey_is_whole(&survey) && survey_is_limited(&survey))
         put_text(survey.description, "state", "unknown");
+    if (survey.inspection.verify && survey_is_whole(&survey) && !get(survey.description, "verified"))
+        put_bool(survey.description, "verified", false);
     return survey.description;
 }
 

@@ -24,6 +24,13 @@ struct walk {
 
 static void visit(struct walk *walk, ref value);
 
+static bool goes_on(struct walk *walk)
+{
+    if (++walk->steps % STEPS_BETWEEN_CLOCKS == 0 && !walk->stopped)
+        walk->stopped = survey_out_of_time(walk->survey);
+    return !walk->stopped;
+}
+
 static json_t *list_global(struct survey *survey, const char *module, const char *name)
 {
     json_t *global = survey_named(survey, "globals", name);
@@ -138,7 +145,8 @@ static void visit_step(struct walk *walk, size_t length, ref value)
 
 static void visit_items(struct walk *walk, ref container)
 {
-    for (size_t i = 0, length = walk->path.length; i < count_of(walk->pickle, container); i++) {
+    for (size_t i = 0, length = walk->path.length; i < count_of(walk->pickle, container) && goes_on(walk);
+         i++) {
         ref item = item_of(walk->pickle, container, i);
         if (is_leaf(walk->pickle, item))
             continue;
@@ -171,7 +179,7 @@ static void visit_entry(struct walk *walk, ref key, ref value)
 
 static void visit_entries(struct walk *walk, ref dict)
 {
-    for (size_t i = 0; i < count_of(walk->pickle, dict); i += 2)
+    for (size_t i = 0; i < count_of(walk->pickle, dict) && goes_on(walk); i += 2)
         visit_entry(walk, item_of(walk->pickle, dict, i), item_of(walk->pickle, dict, i + 1));
 }
 
@@ -179,14 +187,13 @@ static void visit_entries(struct walk *walk, ref dict)
 static bool enter(struct walk *walk, ref value, unsigned most_visits)
 {
     struct node *node = &walk->pickle->nodes[value];
-    if (walk->stopped || node->is_open || node->visits >= most_visits)
+    if (node->is_open || node->visits >= most_visits)
         return false;
     if (walk->depth == LIMIT_DEPTH) {
         survey_limit(walk->survey, "its values nest more than %d deep", LIMIT_DEPTH);
         return false;
     }
-    if (++walk->steps % STEPS_BETWEEN_CLOCKS == 0)
-        walk->stopped = survey_out_of_time(walk->survey);
+
     node->visits++;
     node->is_open = true;
     walk->depth++;
@@ -210,7 +217,7 @@ static void visit_attributes(struct walk *walk, ref dict)
     struct pickle *pickle = walk->pickle;
     if (kind_of(pickle, dict) != NODE_DICT || !enter(walk, dict, VISITS_PER_CONTAINER))
         return;
-    for (size_t i = 0, length = walk->path.length; i < count_of(pickle, dict); i += 2) {
+    for (size_t i = 0, length = walk->path.length; i < count_of(pickle, dict) && goes_on(walk); i += 2) {
         const char *name = text_of(pickle, item_of(pickle, dict, i));
         ref value = item_of(pickle, dict, i + 1);
         bool is_table = equal(name, "_modules") || equal(name, "_parameters") || equal(name, "_buffers");
@@ -234,7 +241,7 @@ static void visit_parts(struct walk *walk, ref tuple, bool is_state)
     } else if (kind_of(pickle, tuple) != NODE_TUPLE) {
         visit(walk, tuple);
     } else if (enter(walk, tuple, VISITS_PER_CONTAINER)) {
-        for (size_t i = 0; i < count_of(pickle, tuple); i++)
+        for (size_t i = 0; i < count_of(pickle, tuple) && goes_on(walk); i++)
             visit_parts(walk, item_of(pickle, tuple, i), is_state);
         leave(walk, tuple);
     }
@@ -253,6 +260,8 @@ static void list_tensor(struct walk *walk, const struct tensor *tensor)
         return;
     }
     put_text(listed, "layout", tensor->layout);
+    if (tensor->syntax)
+        survey_named(walk->survey, "syntax", tensor->syntax);
     if (*storage->key)
         put_format(listed, "record", "%s%s", walk->place->storage_folder, storage->key);
 }
@@ -264,7 +273,7 @@ static void visit_call_parts(struct walk *walk, ref call, bool is_tensor)
     if (is_ordered_dict(pickle, call) && kind_of(pickle, pairs) == NODE_LIST) {
         /* As Python 2 pickles it. */
         if (enter(walk, pairs, VISITS_PER_CONTAINER)) {
-            for (size_t i = 0; i < count_of(pickle, pairs); i++) {
+            for (size_t i = 0; i < count_of(pickle, pairs) && goes_on(walk); i++) {
                 ref pair = item_of(pickle, pairs, i);
                 visit_entry(walk, item_of(pickle, pair, 0), item_of(pickle, pair, 1));
             }
@@ -284,8 +293,9 @@ static void visit_call(struct walk *walk, ref call)
 {
     struct pickle *pickle = walk->pickle;
     struct tensor tensor;
-    bool is_tensor = tensor_from_pickle(pickle, call, &tensor), was_in_tensor = walk->in_tensor;
-    if (is_tensor && !was_in_tensor && !walk->stopped)
+    bool was_in_tensor = walk->in_tensor,
+         is_tensor = was_in_tensor || tensor_from_pickle(pickle, call, &tensor);
+    if (is_tensor && !was_in_tensor)
         list_tensor(walk, &tensor);
     json_t *callee = global_of(walk, item_of(pickle, call, CALL_CALLEE));
     use_global(walk, callee);
@@ -297,7 +307,7 @@ static void visit_call(struct walk *walk, ref call)
         put_text(callee, "filled", item_of(pickle, call, CALL_KEYS) ? "keys" : "items");
     if (item_of(pickle, call, CALL_STATE))
         imply_result_type(walk, call);
-    walk->in_tensor |= is_tensor;
+    walk->in_tensor = is_tensor;
     visit_call_parts(walk, call, is_tensor);
     walk->in_tensor = was_in_tensor;
     leave(walk, call);
@@ -324,7 +334,7 @@ static void visit(struct walk *walk, ref value)
 /* Loading imports every global and restores every storage, even those that the root does not keep. */
 static void list_loose_nodes(struct walk *walk)
 {
-    for (ref value = FIRST_FREE_REF; value < walk->pickle->count; value++) {
+    for (ref value = FIRST_FREE_REF; value < walk->pickle->count && goes_on(walk); value++) {
         struct storage storage;
         global_of(walk, value);
         if (!storage_from_pickle(walk->pickle, value, &storage))

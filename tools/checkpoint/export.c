@@ -123,11 +123,15 @@ void survey_export(struct zip *zip)
         read_saved(zip, zip_find(zip, "serialized_constants.pt"), ".constants");
         return;
     }
-    for (struct zip_record *record = zip->records; record < zip->records + zip->count; record++) {
+    bool has_graph = false;
+    for (size_t i = 0; i < zip->count; i++) {
+        struct zip_record *record = &zip->records[i];
         const char *name = zip_inner_name(record->name);
         bool is_weights = starts_with(name, "data/weights/");
         const char *root = is_weights ? ".state_dict" : ".constants";
-        if (starts_with(name, "models/") && ends_with(name, ".json"))
+        bool is_graph = starts_with(name, "models/") && ends_with(name, ".json");
+        has_graph |= is_graph;
+        if (is_graph)
             read_graph(zip, record);
         else if (!is_weights && !starts_with(name, "data/constants/"))
             continue;
@@ -136,7 +140,6 @@ void survey_export(struct zip *zip)
         else if (ends_with(name, ".pt"))
             read_saved(zip, record, root);
     }
-    if (!has_text(zip->survey->description, "export.schema") && !archive_find(zip, "models/model.json") &&
-        !archive_find(zip, "archive_format"))
+    if (!has_graph && !survey_is_limited(zip->survey))
         survey_damage(zip->survey, "unfinished", "it has no graph: the save that wrote it failed");
 }

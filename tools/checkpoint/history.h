@@ -16,6 +16,7 @@ struct span {
  *
  *   aten::silu                          an operator
  *   aten::_convolution/13               that it takes so many positional arguments
+ *   aten::slice/3?                      that the third may be None
  *   aten::div/rounding_mode             that it takes this keyword
  *   torch.nn.modules.activation.SiLU    a global
  *   safe:collections.Counter            that weights_only allows it by default

@@ -1,14 +1,11 @@
 /*
  * Written by make_history.py from these releases:
- * 1.4 1.5 1.6 1.7 1.8 1.9 1.10 1.11 1.13 2.0 2.1 2.3 2.4 2.5 2.6 2.7 2.8 2.9 2.10 2.12 2.13 2.14 2.16
+ * 1.4 1.5 1.6 1.7 1.8 1.9 1.10 1.11 1.12 1.13 2.0 2.1 2.2 2.3 2.4 2.5 2.6 2.7 2.8 2.9 2.10 2.11 2.12 2.13 2.14 2.15 2.16
  */
 {0, VERSION(1, 4),
- " aten::_test_optional_float prim::Constant prim::CreateObject prim::DictConstruct prim::Drop"
- " prim::ImplicitTensorToNum prim::ListConstruct prim::ListUnpack prim::Load prim::Store"
- " prim::TupleConstruct prim::TupleSlice prim::fork prim::isinstance" " "},
+ " aten::_test_optional_float" " "},
 {0, VERSION(1, 5),
- " aten::_assert_int_or_pair aten::_max aten::_min aten::list_with_default aten::sizes aten::strides"
- " prim::shape" " "},
+ " aten::_max aten::_min" " "},
 {0, VERSION(1, 6),
  " aten::_addr aten::_addr_ aten::max_values aten::min_values" " "},
 {0, VERSION(1, 7),
@@ -24,17 +21,15 @@
  " aten::_baddbmm_mkl_ aten::_convolution_nogroup aten::_inverse_helper aten::_svd_helper" " "},
 {0, VERSION(1, 11),
  " aten::_cat aten::_index_copy_ aten::_s_where aten::_solve_helper aten::_weight_norm_cuda_interface"
- " aten::eig aten::lstsq aten::matrix_rank aten::solve" " "},
+ " aten::solve" " "},
+{0, VERSION(1, 12),
+ " aten::eig aten::lstsq aten::matrix_rank" " "},
 {0, VERSION(1, 13),
  " aten::_symeig_helper aten::symeig" " "},
 {0, VERSION(2, 12),
  " aten::align_as aten::align_tensors" " "},
 {0, VERSION(2, 13),
  " aten::cholesky aten::qr" " "},
-{VERSION(1, 5), VERSION(1, 6),
- " prim::MakeTestTensor" " "},
-{VERSION(1, 5), VERSION(1, 13),
- " prim::CudaFusionGroup" " "},
 {VERSION(1, 5), 0,
  " aten::Delete aten::FloatImplicit aten::IntImplicit aten::ScalarImplicit aten::__interpolate/6"
  " aten::__interpolate/recompute_scale_factor aten::__lshift__/a aten::__lshift__/b aten::__rshift__/a"
@@ -44,23 +39,23 @@
  " aten::element_size aten::embedding_bag/8 aten::embedding_bag/include_last_offset aten::floor_divide"
  " aten::floor_divide_ aten::get_gradients aten::hardsigmoid aten::hardsigmoid_ aten::is_owner"
  " aten::isinf/self aten::join aten::logical_and aten::logical_and_ aten::logical_or aten::logical_or_"
- " aten::mul_/l aten::mul_/n aten::owner aten::owner_name aten::quantized_batch_norm aten::square"
- " aten::square_ aten::to_here aten::true_divide aten::true_divide_ aten::upsample_bicubic2d/4"
- " aten::upsample_bicubic2d/5 aten::upsample_bicubic2d/scales_h aten::upsample_bicubic2d/scales_w"
- " aten::upsample_bilinear2d/4 aten::upsample_bilinear2d/5 aten::upsample_bilinear2d/scales_h"
- " aten::upsample_bilinear2d/scales_w aten::upsample_linear1d/4 aten::upsample_linear1d/scales"
- " aten::upsample_nearest1d/3 aten::upsample_nearest1d/scales aten::upsample_nearest2d/3"
- " aten::upsample_nearest2d/4 aten::upsample_nearest2d/scales_h aten::upsample_nearest2d/scales_w"
- " aten::upsample_nearest3d/3 aten::upsample_nearest3d/4 aten::upsample_nearest3d/5"
- " aten::upsample_nearest3d/scales_d aten::upsample_nearest3d/scales_h aten::upsample_nearest3d/scales_w"
- " aten::upsample_trilinear3d/4 aten::upsample_trilinear3d/5 aten::upsample_trilinear3d/6"
- " aten::upsample_trilinear3d/scales_d aten::upsample_trilinear3d/scales_h"
+ " aten::mul_/1? aten::mul_/l aten::mul_/n aten::owner aten::owner_name aten::quantized_batch_norm"
+ " aten::random_/3? aten::square aten::square_ aten::to_here aten::true_divide aten::true_divide_"
+ " aten::upsample_bicubic2d/4 aten::upsample_bicubic2d/5 aten::upsample_bicubic2d/scales_h"
+ " aten::upsample_bicubic2d/scales_w aten::upsample_bilinear2d/4 aten::upsample_bilinear2d/5"
+ " aten::upsample_bilinear2d/scales_h aten::upsample_bilinear2d/scales_w aten::upsample_linear1d/4"
+ " aten::upsample_linear1d/scales aten::upsample_nearest1d/3 aten::upsample_nearest1d/scales"
+ " aten::upsample_nearest2d/3 aten::upsample_nearest2d/4 aten::upsample_nearest2d/scales_h"
+ " aten::upsample_nearest2d/scales_w aten::upsample_nearest3d/3 aten::upsample_nearest3d/4"
+ " aten::upsample_nearest3d/5 aten::upsample_nearest3d/scales_d aten::upsample_nearest3d/scales_h"
+ " aten::upsample_nearest3d/scales_w aten::upsample_trilinear3d/4 aten::upsample_trilinear3d/5"
+ " aten::upsample_trilinear3d/6 aten::upsample_trilinear3d/scales_d aten::upsample_trilinear3d/scales_h"
  " aten::upsample_trilinear3d/scales_w aten::warn/2 prim::AutogradAdd/2 prim::AutogradAdd/a"
- " prim::AutogradAdd/b prim::TupleIndex/2 prim::TupleIndex/i prim::TupleIndex/tup prim::TupleUnpack/tup"
- " prim::index prim::name prim::rpc_async prim::tolist prim::type prim::unchecked_cast/x"
- " quantized::batch_norm quantized::batch_norm2d_relu quantized::batch_norm3d quantized::batch_norm3d_relu"
- " quantized::clamp quantized::linear_dynamic_fp16 quantized::linear_prepack_fp16"
- " quantized::linear_unpack_fp16 torch.nn.modules.activation.Hardsigmoid"
+ " prim::AutogradAdd/b prim::CudaFusionGroup prim::MakeTestTensor prim::TupleIndex/2 prim::TupleIndex/i"
+ " prim::TupleIndex/tup prim::TupleUnpack/tup prim::index prim::name prim::rpc_async prim::tolist"
+ " prim::type prim::unchecked_cast/x quantized::batch_norm quantized::batch_norm2d_relu"
+ " quantized::batch_norm3d quantized::batch_norm3d_relu quantized::clamp quantized::linear_dynamic_fp16"
+ " quantized::linear_prepack_fp16 quantized::linear_unpack_fp16 torch.nn.modules.activation.Hardsigmoid"
  " torch.nn.modules.conv._ConvTransposeNd" " "},
 {VERSION(1, 6), VERSION(1, 7),
  " aten::_amp_non_finite_check_and_unscale_ aten::set_quantizer_"
@@ -95,10 +90,13 @@
  " aten::rad2deg aten::rad2deg_ aten::rand/generator aten::randint/generator aten::randn/generator"
  " aten::randperm/generator aten::requires_grad_/requires_grad aten::retain_grad aten::searchsorted"
  " aten::set_/3 aten::set_/4 aten::set_/5 aten::set_/size aten::set_/storage_offset aten::set_/stride"
- " aten::set_data aten::slow_conv3d_forward/output aten::sort/indices aten::sort/values aten::svd/S"
- " aten::svd/U aten::svd/V aten::to_here/2 aten::to_here/timeout aten::topk/indices aten::topk/values"
- " aten::triangular_solve/M aten::triangular_solve/X aten::unflatten aten::vander aten::view_as_complex"
- " aten::view_as_real prim::id prim::is_meta quantized::batch_norm2d quantized::batch_norm_relu"
+ " aten::set_data aten::slow_conv3d_forward/output aten::sort/indices aten::sort/values aten::split/2?"
+ " aten::svd/S aten::svd/U aten::svd/V aten::to_here/2 aten::to_here/timeout aten::topk/indices"
+ " aten::topk/values aten::triangular_solve/M aten::triangular_solve/X aten::unflatten aten::vander"
+ " aten::view_as_complex aten::view_as_real prim::id prim::is_meta quantized::batch_norm/2?"
+ " quantized::batch_norm/3? quantized::batch_norm2d quantized::batch_norm2d_relu/2?"
+ " quantized::batch_norm2d_relu/3? quantized::batch_norm3d/2? quantized::batch_norm3d/3?"
+ " quantized::batch_norm3d_relu/2? quantized::batch_norm3d_relu/3? quantized::batch_norm_relu"
  " quantized::conv1d quantized::conv1d_prepack quantized::conv1d_relu quantized::conv1d_unpack"
  " quantized::conv2d/dilation quantized::conv2d/groups quantized::conv2d/output_scale"
  " quantized::conv2d/output_zero_point quantized::conv2d/packed_weight quantized::conv2d/padding"
@@ -131,8 +129,6 @@
  " quantized::threshold torch.ComplexDoubleStorage torch.ComplexFloatStorage torch.cdouble torch.cfloat"
  " torch.nn.modules.activation.Hardswish torch.nn.modules.channelshuffle.ChannelShuffle"
  " torch.optim.swa_utils.AveragedModel torch.optim.swa_utils.SWALR" " "},
-{VERSION(1, 7), VERSION(1, 7),
- " prim::profile_optional" " "},
 {VERSION(1, 7), 0,
  " aten::_add_batch_dim aten::_add_relu aten::_add_relu_ aten::_aminmax aten::_compute_linear_combination"
  " aten::_conj aten::_convolution/13 aten::_convolution/allow_tf32 aten::_embedding_bag_forward_only"
@@ -143,31 +139,34 @@
  " aten::arccosh_ aten::arcsin aten::arcsin_ aten::arcsinh aten::arcsinh_ aten::arctan aten::arctan_"
  " aten::arctanh aten::arctanh_ aten::atleast_1d aten::atleast_2d aten::atleast_3d"
  " aten::choose_qparams_optimized aten::clip aten::clip_ aten::complex aten::count_nonzero"
- " aten::cudnn_convolution/allow_tf32 aten::cudnn_convolution_transpose/allow_tf32 aten::dequantize/qtensor"
- " aten::divide aten::divide_ aten::dstack aten::exp2 aten::exp2_ aten::fft_fft aten::fft_fftn"
- " aten::fft_hfft aten::fft_ifft aten::fft_ifftn aten::fft_ihfft aten::fft_irfft aten::fft_irfftn"
- " aten::fft_rfft aten::fft_rfftn aten::fix aten::fix_ aten::gcd/other aten::gcd/self aten::gcd_"
- " aten::greater aten::greater_ aten::greater_equal aten::greater_equal_ aten::heaviside aten::heaviside_"
- " aten::hstack aten::hypot aten::hypot_ aten::i0 aten::i0_ aten::is_grad_enabled aten::isneginf"
- " aten::isposinf aten::isreal aten::istft/10 aten::istft/return_complex aten::kaiser_window aten::lcm"
- " aten::lcm_ aten::less aten::less_ aten::less_equal aten::less_equal_ aten::linalg_det aten::linalg_norm"
- " aten::logit aten::logit_ aten::matrix_exp aten::maximum aten::minimum aten::mkldnn_max_pool3d"
- " aten::mkldnn_reorder_conv3d_weight aten::movedim aten::multiply aten::multiply_ aten::nanquantile"
- " aten::nansum aten::native_norm/3 aten::native_norm/4 aten::native_norm/5 aten::native_norm/dim"
- " aten::native_norm/dtype aten::native_norm/keepdim aten::negative aten::negative_ aten::nextafter"
- " aten::nextafter_ aten::not_equal aten::not_equal_ aten::outer aten::polar aten::quantile"
+ " aten::cudnn_convolution/allow_tf32 aten::cudnn_convolution_transpose/allow_tf32 aten::dequantize/1?"
+ " aten::dequantize/qtensor aten::divide aten::divide_ aten::dstack aten::eq/1? aten::eq/2? aten::exp2"
+ " aten::exp2_ aten::fft_fft aten::fft_fftn aten::fft_hfft aten::fft_ifft aten::fft_ifftn aten::fft_ihfft"
+ " aten::fft_irfft aten::fft_irfftn aten::fft_rfft aten::fft_rfftn aten::fix aten::fix_ aten::gcd/other"
+ " aten::gcd/self aten::gcd_ aten::greater aten::greater_ aten::greater_equal aten::greater_equal_"
+ " aten::heaviside aten::heaviside_ aten::hstack aten::hypot aten::hypot_ aten::i0 aten::i0_"
+ " aten::is_grad_enabled aten::isneginf aten::isposinf aten::isreal aten::istft/10 aten::istft/8?"
+ " aten::istft/return_complex aten::kaiser_window aten::lcm aten::lcm_ aten::less aten::less_"
+ " aten::less_equal aten::less_equal_ aten::linalg_det aten::linalg_norm aten::logit aten::logit_"
+ " aten::matrix_exp aten::maximum aten::minimum aten::mkldnn_max_pool3d aten::mkldnn_reorder_conv3d_weight"
+ " aten::movedim aten::multiply aten::multiply_ aten::nanquantile aten::nansum aten::native_norm/2?"
+ " aten::native_norm/3 aten::native_norm/4 aten::native_norm/5 aten::native_norm/dim"
+ " aten::native_norm/dtype aten::native_norm/keepdim aten::ne/1? aten::ne/2? aten::negative aten::negative_"
+ " aten::nextafter aten::nextafter_ aten::not_equal aten::not_equal_ aten::outer aten::polar aten::quantile"
  " aten::quantized_max_pool1d aten::scatter_/reduce aten::set_grad_enabled aten::sgn aten::sgn_"
- " aten::signbit aten::silu aten::silu_ aten::smooth_l1_loss/4 aten::smooth_l1_loss/beta aten::stft/8"
- " aten::stft/return_complex aten::subtract aten::subtract_ aten::unsafe_chunk aten::unsafe_split"
- " aten::unsafe_split_with_sizes aten::upsample_bicubic2d/input aten::upsample_bicubic2d/scale_factors"
- " aten::upsample_bilinear2d/input aten::upsample_bilinear2d/scale_factors aten::upsample_linear1d/input"
- " aten::upsample_linear1d/scale_factors aten::upsample_nearest1d/input"
- " aten::upsample_nearest1d/scale_factors aten::upsample_nearest2d/input"
- " aten::upsample_nearest2d/scale_factors aten::upsample_nearest3d/input"
- " aten::upsample_nearest3d/scale_factors aten::upsample_trilinear3d/input"
- " aten::upsample_trilinear3d/scale_factors aten::vdot aten::vstack prim::AutogradAllNonZero"
- " prim::AutogradAllZero prim::EnumName prim::EnumValue prim::FallbackGraph prim::TensorExprGroup"
- " prim::TypeCheck prim::rpc_remote prim::rpc_sync quantized::add/b quantized::add_relu/b"
+ " aten::signbit aten::silu aten::silu_ aten::smooth_l1_loss/4 aten::smooth_l1_loss/beta aten::stft/7?"
+ " aten::stft/8 aten::stft/return_complex aten::subtract aten::subtract_ aten::unsafe_chunk"
+ " aten::unsafe_split aten::unsafe_split_with_sizes aten::upsample_bicubic2d/2?"
+ " aten::upsample_bicubic2d/input aten::upsample_bicubic2d/scale_factors aten::upsample_bilinear2d/2?"
+ " aten::upsample_bilinear2d/input aten::upsample_bilinear2d/scale_factors aten::upsample_linear1d/2?"
+ " aten::upsample_linear1d/input aten::upsample_linear1d/scale_factors aten::upsample_nearest1d/2?"
+ " aten::upsample_nearest1d/input aten::upsample_nearest1d/scale_factors aten::upsample_nearest2d/2?"
+ " aten::upsample_nearest2d/input aten::upsample_nearest2d/scale_factors aten::upsample_nearest3d/2?"
+ " aten::upsample_nearest3d/input aten::upsample_nearest3d/scale_factors aten::upsample_trilinear3d/2?"
+ " aten::upsample_trilinear3d/input aten::upsample_trilinear3d/scale_factors aten::vdot aten::vstack"
+ " prim::AutogradAllNonZero prim::AutogradAllZero prim::EnumName prim::EnumValue prim::FallbackGraph"
+ " prim::TensorExprGroup prim::TypeCheck prim::profile_optional prim::rpc_remote prim::rpc_sync"
+ " quantized::add/b quantized::add/out quantized::add_relu/b quantized::add_relu/out"
  " quantized::batch_norm1d quantized::batch_norm1d_relu quantized::celu quantized::conv2d_transpose"
  " quantized::conv_transpose1d quantized::conv_transpose1d_prepack quantized::conv_transpose1d_unpack"
  " quantized::conv_transpose2d quantized::conv_transpose2d_dilation quantized::conv_transpose2d_groups"
@@ -179,19 +178,18 @@
  " quantized::embedding_bag_byte quantized::embedding_bag_byte_prepack"
  " quantized::embedding_bag_byte_rowwise_offsets quantized::embedding_bag_byte_unpack"
  " quantized::embedding_bag_prepack quantized::embedding_bag_unpack quantized::embedding_byte"
- " quantized::max_pool1d quantized::mul/b quantized::mul_relu/b torch.nn.modules.activation.SiLU"
- " torch.nn.modules.flatten.Unflatten torch.nn.modules.loss.TripletMarginWithDistanceLoss"
- " torch.optim._multi_tensor.ASGD torch.optim._multi_tensor.Adadelta torch.optim._multi_tensor.Adam"
- " torch.optim._multi_tensor.AdamW torch.optim._multi_tensor.Adamax torch.optim._multi_tensor.RMSprop"
- " torch.optim._multi_tensor.Rprop torch.optim._multi_tensor.SGD torch.per_channel_affine_float_qparams" " "},
+ " quantized::max_pool1d quantized::mul/b quantized::mul/out quantized::mul_relu/b quantized::mul_relu/out"
+ " torch.nn.modules.activation.SiLU torch.nn.modules.flatten.Unflatten"
+ " torch.nn.modules.loss.TripletMarginWithDistanceLoss torch.optim._multi_tensor.ASGD"
+ " torch.optim._multi_tensor.Adadelta torch.optim._multi_tensor.Adam torch.optim._multi_tensor.AdamW"
+ " torch.optim._multi_tensor.Adamax torch.optim._multi_tensor.RMSprop torch.optim._multi_tensor.Rprop"
+ " torch.optim._multi_tensor.SGD torch.per_channel_affine_float_qparams" " "},
 {VERSION(1, 8), VERSION(1, 8),
- " aten::_sparse_matrix_mask_helper aten::_syevd_helper prim::ModuleDictIndex" " "},
+ " aten::_sparse_matrix_mask_helper aten::_syevd_helper" " "},
 {VERSION(1, 8), VERSION(1, 9),
  " aten::_linalg_solve_out_helper_" " "},
-{VERSION(1, 8), VERSION(1, 11),
+{VERSION(1, 8), VERSION(1, 12),
  " aten::_linalg_inv_out_helper_ aten::_linalg_qr_helper" " "},
-{VERSION(1, 8), VERSION(1, 13),
- " prim::CudaFusionGuard" " "},
 {VERSION(1, 8), 0,
  " aten::_amp_foreach_non_finite_check_and_unscale_ aten::_cudnn_rnn/16 aten::_cudnn_rnn/proj_size"
  " aten::_cudnn_rnn_flatten_weight/9 aten::_cudnn_rnn_flatten_weight/proj_size"
@@ -207,25 +205,27 @@
  " aten::fake_quantize_per_channel_affine_cachemask aten::fake_quantize_per_tensor_affine_cachemask"
  " aten::fft_fft2 aten::fft_fftfreq aten::fft_fftshift aten::fft_ifft2 aten::fft_ifftshift aten::fft_irfft2"
  " aten::fft_rfft2 aten::fft_rfftfreq aten::float_power aten::float_power_ aten::fmax aten::fmin"
- " aten::has_torch_function aten::hash/value aten::igamma aten::igamma_ aten::igammac aten::igammac_"
- " aten::inner aten::kron aten::ldexp/other aten::ldexp/self aten::ldexp_ aten::linalg_cholesky"
- " aten::linalg_cond aten::linalg_eigh aten::linalg_eigvalsh aten::linalg_inv aten::linalg_matrix_rank"
- " aten::linalg_pinv aten::linalg_qr aten::linalg_slogdet aten::linalg_solve aten::linalg_svd"
- " aten::linalg_tensorinv aten::linalg_tensorsolve aten::mkldnn_linear/self aten::moveaxis aten::msort"
- " aten::nan_to_num aten::nan_to_num_ aten::nanmedian aten::native_layer_norm/normalized_shape"
- " aten::new_empty_strided aten::percentFormat aten::pixel_unshuffle aten::ravel aten::record_stream"
- " aten::row_stack aten::sinc aten::sinc_ aten::swapaxes aten::swapaxes_ aten::swapdims aten::swapdims_"
- " aten::tensor_split aten::tile aten::to_dense/2 aten::to_dense/dtype aten::to_mkldnn/2"
- " aten::to_mkldnn/dtype aten::view/dtype aten::xlogy aten::xlogy_ prim::ReductionSizes"
- " prim::RequiresGradCheck prim::StaticSubgraph prim::is_vulkan prim::is_xpu prim::profile_ivalue"
- " quantized::conv2d_output_padding quantized::conv3d_output_padding quantized::conv3d_transpose"
- " quantized::conv_transpose2d_output_padding quantized::conv_transpose3d"
+ " aten::has_torch_function aten::hash/1? aten::hash/value aten::igamma aten::igamma_ aten::igammac"
+ " aten::igammac_ aten::inner aten::kron aten::ldexp/other aten::ldexp/self aten::ldexp_"
+ " aten::linalg_cholesky aten::linalg_cond aten::linalg_eigh aten::linalg_eigvalsh aten::linalg_inv"
+ " aten::linalg_matrix_rank aten::linalg_pinv aten::linalg_qr aten::linalg_slogdet aten::linalg_solve"
+ " aten::linalg_svd aten::linalg_tensorinv aten::linalg_tensorsolve aten::mkldnn_linear/self aten::moveaxis"
+ " aten::msort aten::nan_to_num aten::nan_to_num_ aten::nanmedian aten::native_layer_norm/4?"
+ " aten::native_layer_norm/normalized_shape aten::new_empty_strided aten::percentFormat"
+ " aten::pixel_unshuffle aten::ravel aten::record_stream aten::row_stack aten::sinc aten::sinc_"
+ " aten::slice/2? aten::slice/3? aten::slice/4? aten::swapaxes aten::swapaxes_ aten::swapdims"
+ " aten::swapdims_ aten::tensor_split aten::tile aten::to_dense/2 aten::to_dense/dtype aten::to_mkldnn/2"
+ " aten::to_mkldnn/dtype aten::view/dtype aten::xlogy aten::xlogy_ prim::CudaFusionGuard"
+ " prim::ModuleDictIndex prim::ReductionSizes prim::RequiresGradCheck prim::StaticSubgraph prim::is_vulkan"
+ " prim::is_xpu prim::profile_ivalue quantized::conv2d_output_padding quantized::conv3d_output_padding"
+ " quantized::conv3d_transpose quantized::conv_transpose2d_output_padding quantized::conv_transpose3d"
  " quantized::conv_transpose3d_dilation quantized::conv_transpose3d_groups"
  " quantized::conv_transpose3d_output_padding quantized::conv_transpose3d_padding"
  " quantized::conv_transpose3d_prepack quantized::conv_transpose3d_stride"
  " quantized::conv_transpose3d_transpose quantized::conv_transpose3d_unpack quantized::embedding_bag_4bit"
  " quantized::embedding_bag_4bit_rowwise_offsets/pruned_weights"
- " quantized::embedding_bag_byte/pruned_weights quantized::embedding_bag_byte_rowwise_offsets/9"
+ " quantized::embedding_bag_byte/pruned_weights quantized::embedding_bag_byte_rowwise_offsets/8?"
+ " quantized::embedding_bag_byte_rowwise_offsets/9"
  " quantized::embedding_bag_byte_rowwise_offsets/compressed_indices_mapping"
  " quantized::embedding_bag_byte_rowwise_offsets/pruned_weights quantized::embedding_byte/pruned_weights"
  " quantized::leaky_relu quantized::sigmoid torch.QUInt4x2Storage"
@@ -239,7 +239,7 @@
 {VERSION(1, 9), VERSION(1, 9),
  " aten::_sparse_csr_tensor torch.nn.modules.batchnorm._LazyBatchNorm" " "},
 {VERSION(1, 9), VERSION(1, 11),
- " prim::is_mlc torch._utils._rebuild_mlc_tensor" " "},
+ " torch._utils._rebuild_mlc_tensor" " "},
 {VERSION(1, 9), VERSION(1, 13),
  " aten::_sparse_mask_helper" " "},
 {VERSION(1, 9), 0,
@@ -259,22 +259,20 @@
  " aten::positive aten::put aten::quantile/interpolation aten::relu6 aten::relu6_ aten::resize_as_sparse_"
  " aten::segment_reduce aten::sort/stable aten::special_entr aten::special_erf aten::special_erfc"
  " aten::special_erfinv aten::special_exp2 aten::special_expit aten::special_expm1 aten::special_gammaln"
- " aten::special_i0e aten::special_logit aten::special_xlog1py aten::std/correction"
- " aten::std_mean/correction aten::take_along_dim aten::unflatten_dense_tensors aten::var/correction"
- " aten::var_mean/correction aten::vsplit prim::ModuleContainerIndex prim::is_sparse_csr"
- " quantized::embedding_bag_2bit_prepack/3 quantized::embedding_bag_2bit_prepack/4"
- " quantized::embedding_bag_2bit_prepack/nbins quantized::embedding_bag_2bit_prepack/ratio"
- " quantized::embedding_bag_4bit_prepack/3 quantized::embedding_bag_4bit_prepack/4"
- " quantized::embedding_bag_4bit_prepack/nbins quantized::embedding_bag_4bit_prepack/ratio"
- " torch._tensor._rebuild_from_type torch.nn.modules.activation.Mish"
- " torch.nn.modules.batchnorm.LazyBatchNorm1d torch.nn.modules.batchnorm.LazyBatchNorm2d"
- " torch.nn.modules.batchnorm.LazyBatchNorm3d torch.nn.modules.linear.NonDynamicallyQuantizableLinear"
- " torch.nn.modules.loss.HuberLoss torch.nn.parameter.UninitializedBuffer"
- " torch.nn.parameter.UninitializedTensorMixin" " "},
-{VERSION(1, 10), VERSION(1, 11),
+ " aten::special_i0e aten::special_logit aten::special_xlog1py aten::std/2? aten::std/correction"
+ " aten::std_mean/2? aten::std_mean/correction aten::take_along_dim aten::unflatten_dense_tensors"
+ " aten::var/2? aten::var/correction aten::var_mean/2? aten::var_mean/correction aten::vsplit"
+ " prim::ModuleContainerIndex prim::is_mlc prim::is_sparse_csr quantized::embedding_bag_2bit_prepack/3"
+ " quantized::embedding_bag_2bit_prepack/4 quantized::embedding_bag_2bit_prepack/nbins"
+ " quantized::embedding_bag_2bit_prepack/ratio quantized::embedding_bag_4bit_prepack/3"
+ " quantized::embedding_bag_4bit_prepack/4 quantized::embedding_bag_4bit_prepack/nbins"
+ " quantized::embedding_bag_4bit_prepack/ratio torch._tensor._rebuild_from_type"
+ " torch.nn.modules.activation.Mish torch.nn.modules.batchnorm.LazyBatchNorm1d"
+ " torch.nn.modules.batchnorm.LazyBatchNorm2d torch.nn.modules.batchnorm.LazyBatchNorm3d"
+ " torch.nn.modules.linear.NonDynamicallyQuantizableLinear torch.nn.modules.loss.HuberLoss"
+ " torch.nn.parameter.UninitializedBuffer torch.nn.parameter.UninitializedTensorMixin" " "},
+{VERSION(1, 10), VERSION(1, 12),
  " aten::_det_lu_based_helper" " "},
-{VERSION(1, 10), VERSION(2, 3),
- " prim::is_ort" " "},
 {VERSION(1, 10), 0,
  " aten::_add_relu/3 aten::_add_relu_/3 aten::_conj_physical aten::_conv_depthwise2d"
  " aten::_convert_indices_from_coo_to_csr aten::_copy_from_and_resize"
@@ -283,8 +281,8 @@
  " aten::_to_cpu aten::_validate_sparse_csr_tensor_args aten::aminmax aten::bitwise_left_shift"
  " aten::bitwise_left_shift_ aten::bitwise_right_shift aten::bitwise_right_shift_ aten::concat"
  " aten::conj_physical aten::conj_physical_ aten::corrcoef aten::cov aten::cross_entropy_loss/6"
- " aten::cross_entropy_loss/label_smoothing aten::cumulative_trapezoid aten::einsum/... aten::einsum/a"
- " aten::empty_quantized/device aten::empty_quantized/dtype aten::empty_quantized/layout"
+ " aten::cross_entropy_loss/label_smoothing aten::cumulative_trapezoid aten::einsum/... aten::einsum/2?"
+ " aten::einsum/a aten::empty_quantized/device aten::empty_quantized/dtype aten::empty_quantized/layout"
  " aten::empty_quantized/memory_format aten::empty_quantized/pin_memory"
  " aten::fused_moving_avg_obs_fake_quant aten::histogram aten::is_conj aten::is_inference aten::is_neg"
  " aten::is_pinned/2 aten::is_pinned/device aten::isin aten::linalg_cholesky/upper"
@@ -295,7 +293,7 @@
  " aten::special_i0 aten::special_i1 aten::special_i1e aten::special_log1p aten::special_log_softmax"
  " aten::special_logsumexp aten::special_multigammaln aten::special_ndtr aten::special_ndtri"
  " aten::special_polygamma aten::special_psi aten::special_round aten::special_sinc aten::special_xlogy"
- " aten::special_zeta aten::trapezoid prim::VarConcat prim::VarStack"
+ " aten::special_zeta aten::trapezoid prim::VarConcat prim::VarStack prim::is_ort"
  " quantized::embedding_bag_2bit_rowwise_offsets quantized::linear_relu_dynamic_fp16"
  " torch._tensor._rebuild_from_type_v2 torch._utils._rebuild_device_tensor_from_numpy"
  " torch._utils._rebuild_meta_tensor_no_storage torch.nn.modules.batchnorm._LazyNormBase"
@@ -306,10 +304,11 @@
  " torch.optim.lr_scheduler.LinearLR torch.optim.lr_scheduler.SequentialLR torch.optim.nadam.NAdam"
  " torch.optim.radam.RAdam torch.torch_version.TorchVersion" " "},
 {VERSION(1, 11), VERSION(1, 11),
- " aten::_native_multi_head_self_attention quantized::conv2d_cudnn torch.storage._TypedStorage" " "},
+ " aten::_native_multi_head_self_attention quantized::conv2d_cudnn" " "},
+{VERSION(1, 11), VERSION(1, 12),
+ " torch.storage._TypedStorage" " "},
 {VERSION(1, 11), VERSION(1, 13),
- " aten::_torch_cuda_cu_linker_symbol_op prim::CudaFusionSizeEq prim::add_optional"
- " torch._utils._rebuild_sparse_csr_tensor" " "},
+ " aten::_torch_cuda_cu_linker_symbol_op torch._utils._rebuild_sparse_csr_tensor" " "},
 {VERSION(1, 11), VERSION(2, 1),
  " torch.torch_version._LazyImport" " "},
 {VERSION(1, 11), 0,
@@ -328,118 +327,131 @@
  " aten::native_channel_shuffle aten::native_dropout aten::quantize_per_tensor_dynamic aten::round/decimals"
  " aten::round_/decimals aten::scatter_reduce aten::searchsorted/side aten::searchsorted/sorter"
  " aten::select_scatter aten::slice_scatter aten::sparse_sampled_addmm aten::special_round/decimals"
- " aten::special_softmax prim::RaiseException/2 prim::RaiseException/cls prim::StaticRuntimeCopyOuts"
- " prim::TensorExprDynamicGroup prim::TensorExprDynamicGuard quantized::conv1d_dynamic"
- " quantized::conv2d_dynamic quantized::conv2d_unpack_sizes quantized::conv3d_dynamic"
- " quantized::conv_transpose1d_dynamic quantized::conv_transpose2d_dynamic"
+ " aten::special_softmax prim::CudaFusionSizeEq prim::RaiseException/2 prim::RaiseException/cls"
+ " prim::StaticRuntimeCopyOuts prim::TensorExprDynamicGroup prim::TensorExprDynamicGuard prim::add_optional"
+ " quantized::conv1d_dynamic quantized::conv2d_dynamic quantized::conv2d_unpack_sizes"
+ " quantized::conv3d_dynamic quantized::conv_transpose1d_dynamic quantized::conv_transpose2d_dynamic"
  " quantized::conv_transpose3d_dynamic quantized::dropout quantized::embedding_4bit torch.QUInt2x4Storage"
  " torch._utils._ClassPropertyDescriptor torch.quint2x4" " "},
+{VERSION(1, 12), VERSION(1, 12),
+ " aten::_linalg_inv_out_helper aten::_mps_linear aten::nested_tensor torch.storage._UntypedStorage" " "},
+{VERSION(1, 12), VERSION(1, 13),
+ " aten::_mps_max_pool2d aten::_nested_tensor_layer_norm" " "},
+{VERSION(1, 12), 0,
+ " aten::_addmm_activation aten::_amp_foreach_non_finite_check_and_unscale aten::_amp_update_scale/self"
+ " aten::_coalesced aten::_conj_copy aten::_fw_primal_copy aten::_index_put_impl aten::_indices_copy"
+ " aten::_lstm_mps aten::_make_dual_copy aten::_masked_softmax/3 aten::_masked_softmax/dim"
+ " aten::_mps_convolution aten::_mps_convolution_transpose aten::_native_multi_head_attention"
+ " aten::_neg_view_copy aten::_nested_from_padded aten::_nested_from_padded_and_nested_example"
+ " aten::_nested_tensor_from_mask aten::_pad_circular aten::_pad_enum aten::_reshape_alias_copy"
+ " aten::_resize_output aten::_resize_output_ aten::_sparse_addmm/mat1 aten::_sparse_addmm/mat2"
+ " aten::_sparse_broadcast_to_copy aten::_sparse_bsc_tensor_unsafe aten::_sparse_bsr_tensor_unsafe"
+ " aten::_sparse_compressed_tensor_unsafe aten::_sparse_csc_tensor_unsafe aten::_sparse_csr_prod"
+ " aten::_sparse_csr_sum aten::_to_dense aten::_transform_bias_rescale_qkv"
+ " aten::_transformer_encoder_layer_fwd aten::_validate_sparse_bsc_tensor_args"
+ " aten::_validate_sparse_bsr_tensor_args aten::_validate_sparse_compressed_tensor_args"
+ " aten::_validate_sparse_csc_tensor_args aten::_values_copy aten::_weight_norm_interface aten::alias_copy"
+ " aten::as_strided_copy aten::cauchy aten::ccol_indices aten::ccol_indices_copy aten::chalf"
+ " aten::col_indices_copy aten::copy/2 aten::copy/3 aten::copy/non_blocking aten::copy/src"
+ " aten::copy_sparse_to_sparse aten::crow_indices_copy aten::detach_copy aten::diagonal_copy"
+ " aten::embedding_renorm aten::expand_copy aten::exponential aten::fill aten::gelu/approximate aten::gelu_"
+ " aten::geometric aten::glu_jvp aten::histogramdd aten::index_reduce aten::index_reduce_"
+ " aten::indices_copy aten::lift aten::linalg_ldl_factor aten::linalg_ldl_factor_ex aten::linalg_ldl_solve"
+ " aten::linalg_lu aten::linalg_qr/A aten::linalg_vander aten::log_normal aten::normal/self aten::pad"
+ " aten::permute_copy aten::random aten::resize aten::resize_as aten::resize_as_sparse aten::row_indices"
+ " aten::row_indices_copy aten::scatter_reduce/5 aten::scatter_reduce/include_self aten::scatter_reduce/src"
+ " aten::scatter_reduce_ aten::select_copy aten::set aten::slice_copy aten::sparse_bsc_tensor"
+ " aten::sparse_bsr_tensor aten::sparse_compressed_tensor aten::sparse_csc_tensor aten::sparse_resize"
+ " aten::sparse_resize_and_clear aten::special_log_ndtr aten::split_copy aten::split_with_sizes_copy"
+ " aten::squeeze_copy aten::stft/10 aten::stft/9 aten::stft/center aten::stft/pad_mode aten::t_copy"
+ " aten::to_padded_tensor aten::to_sparse_bsc aten::to_sparse_bsr aten::to_sparse_csc aten::to_sparse_csr"
+ " aten::transpose_copy aten::unbind_copy aten::unfold_copy aten::uniform aten::unsqueeze_copy"
+ " aten::values_copy aten::view_as_complex_copy aten::view_as_real_copy aten::view_copy aten::zero"
+ " prim::BroadcastMKLDNNTensors prim::ConstantMKLDNNTensor prim::CudaFusionIvalGuard"
+ " prim::CudaFusionViewGuard prim::IfThenElse prim::MKLDNNClamp prim::MKLDNNClamp_ prim::MKLDNNHardSigmoid"
+ " prim::MKLDNNHardSigmoid_ prim::MKLDNNHardSwish prim::MKLDNNHardSwish_ prim::MKLDNNHardTanh"
+ " prim::MKLDNNHardTanh_ prim::MKLDNNLayerNorm prim::MKLDNNLayerNorm_ prim::MKLDNNScalarMul"
+ " prim::MKLDNNScalarMul_ prim::flatten_copy prim::infer_squeeze_size prim::infer_unsqueeze_size"
+ " prim::is_ipu prim::is_mps prim::is_nested prim::mkldnn_convolution prim::oneDNNFusionGroup"
+ " prim::oneDNNFusionGuard prim::reshape_copy prim::squeeze_copy prim::unsqueeze_copy prim::view_copy"
+ " quantized::matmul quantized::softmax torch._utils._rebuild_wrapper_subclass torch.chalf"
+ " torch.nn.modules.dropout.Dropout1d torch.nn.parameter._ParameterMeta torch.storage._LegacyStorage"
+ " torch.storage._LegacyStorageMeta" " "},
 {VERSION(1, 13), VERSION(1, 13),
- " aten::_flash_scaled_dot_product_attention aten::_mps_max_pool2d aten::_nested_tensor_layer_norm"
- " aten::_scaled_dot_product_attention_forward prim::CudaFusionIvalGuard prim::CudaFusionViewGuard"
- " prim::expand_as_copy prim::expand_copy prim::flatten_copy prim::infer_squeeze_size"
- " prim::infer_unsqueeze_size prim::reshape_copy prim::squeeze_copy prim::unsqueeze_copy prim::view_copy"
+ " aten::_flash_scaled_dot_product_attention aten::_scaled_dot_product_attention_forward"
  " safe:torch._utils._rebuild_sparse_csr_tensor torch.optim.adam._MultiDeviceReplicator" " "},
 {VERSION(1, 13), VERSION(2, 0),
  " aten::_native_decoder_only_multi_head_attention aten::_nested_tensor_offsets"
  " aten::_scaled_dot_product_attention aten::_transformer_decoder_only_layer_fwd" " "},
 {VERSION(1, 13), 0,
- " aten::_addmm_activation aten::_aminmax/out0 aten::_aminmax/out1"
- " aten::_amp_foreach_non_finite_check_and_unscale aten::_amp_update_scale/self"
- " aten::_assert_tensor_metadata aten::_coalesced aten::_conj_copy aten::_ctc_loss/out0"
+ " aten::_aminmax/out0 aten::_aminmax/out1 aten::_assert_tensor_metadata aten::_ctc_loss/out0"
  " aten::_ctc_loss/out1 aten::_cudnn_ctc_loss/out0 aten::_cudnn_ctc_loss/out1 aten::_cudnn_rnn/out0"
  " aten::_cudnn_rnn/out1 aten::_cudnn_rnn/out2 aten::_cudnn_rnn/out3 aten::_cudnn_rnn/out4"
  " aten::_embedding_bag/out0 aten::_embedding_bag/out1 aten::_embedding_bag/out2 aten::_embedding_bag/out3"
  " aten::_embedding_bag_forward_only/out0 aten::_embedding_bag_forward_only/out1"
  " aten::_embedding_bag_forward_only/out2 aten::_embedding_bag_forward_only/out3"
  " aten::_fake_quantize_per_tensor_affine_cachemask_tensor_qparams/out0"
- " aten::_fake_quantize_per_tensor_affine_cachemask_tensor_qparams/out1 aten::_foobar aten::_fw_primal_copy"
- " aten::_index_put_impl aten::_indices_copy aten::_linalg_det aten::_linalg_eigh aten::_linalg_slogdet"
- " aten::_linalg_solve_ex aten::_linalg_svd/driver aten::_lstm_mps aten::_make_dual_copy"
- " aten::_masked_softmax/3 aten::_masked_softmax/4 aten::_masked_softmax/dim"
- " aten::_masked_softmax/mask_type aten::_mps_convolution aten::_mps_convolution_transpose"
- " aten::_native_multi_head_attention aten::_neg_view_copy aten::_nested_from_padded"
- " aten::_nested_from_padded_and_nested_example aten::_nested_tensor_from_mask"
- " aten::_nested_tensor_from_mask_left_aligned aten::_nested_tensor_from_tensor_list"
- " aten::_nested_tensor_size aten::_nested_tensor_softmax_with_shape aten::_nested_tensor_strides"
- " aten::_nested_view_from_buffer aten::_nested_view_from_buffer_copy aten::_pack_padded_sequence/out0"
- " aten::_pack_padded_sequence/out1 aten::_pad_circular aten::_pad_enum aten::_reshape_alias_copy"
- " aten::_resize_output aten::_resize_output_ aten::_scaled_dot_product_attention_math"
- " aten::_sparse_addmm/mat1 aten::_sparse_addmm/mat2 aten::_sparse_broadcast_to_copy"
- " aten::_sparse_bsc_tensor_unsafe aten::_sparse_bsr_tensor_unsafe aten::_sparse_compressed_tensor_unsafe"
- " aten::_sparse_csc_tensor_unsafe aten::_sparse_csr_prod aten::_sparse_csr_sum aten::_spdiags"
- " aten::_test_autograd_multiple_dispatch aten::_test_autograd_multiple_dispatch_view"
- " aten::_test_autograd_multiple_dispatch_view_copy aten::_thnn_fused_gru_cell/out0"
- " aten::_thnn_fused_gru_cell/out1 aten::_thnn_fused_lstm_cell/out0 aten::_thnn_fused_lstm_cell/out1"
- " aten::_thnn_fused_lstm_cell/out2 aten::_to_dense aten::_transform_bias_rescale_qkv"
- " aten::_transformer_encoder_layer_fwd aten::_triton_multi_head_attention"
- " aten::_triton_scaled_dot_attention aten::_unique/out0 aten::_unique/out1 aten::_unique2/out0"
- " aten::_unique2/out1 aten::_unique2/out2 aten::_validate_compressed_sparse_indices"
- " aten::_validate_sparse_bsc_tensor_args aten::_validate_sparse_bsr_tensor_args"
- " aten::_validate_sparse_compressed_tensor_args aten::_validate_sparse_csc_tensor_args aten::_values_copy"
- " aten::_weight_norm_interface aten::alias_copy aten::argsort/stable aten::as_strided_copy"
- " aten::as_strided_scatter aten::batch_norm_gather_stats/out0 aten::batch_norm_gather_stats/out1"
+ " aten::_fake_quantize_per_tensor_affine_cachemask_tensor_qparams/out1 aten::_foobar aten::_linalg_det"
+ " aten::_linalg_eigh aten::_linalg_slogdet aten::_linalg_solve_ex aten::_linalg_svd/driver"
+ " aten::_lstm_mps/out0 aten::_lstm_mps/out1 aten::_lstm_mps/out2 aten::_lstm_mps/out3 aten::_lstm_mps/out4"
+ " aten::_masked_softmax/4 aten::_masked_softmax/mask_type aten::_native_multi_head_attention/13"
+ " aten::_native_multi_head_attention/mask_type aten::_native_multi_head_attention/out0"
+ " aten::_native_multi_head_attention/out1 aten::_nested_tensor_from_mask/3"
+ " aten::_nested_tensor_from_mask/mask_check aten::_nested_tensor_from_mask_left_aligned"
+ " aten::_nested_tensor_from_tensor_list aten::_nested_tensor_size aten::_nested_tensor_softmax_with_shape"
+ " aten::_nested_tensor_strides aten::_nested_view_from_buffer aten::_nested_view_from_buffer_copy"
+ " aten::_pack_padded_sequence/out0 aten::_pack_padded_sequence/out1"
+ " aten::_scaled_dot_product_attention_math aten::_spdiags aten::_test_autograd_multiple_dispatch"
+ " aten::_test_autograd_multiple_dispatch_view aten::_test_autograd_multiple_dispatch_view_copy"
+ " aten::_thnn_fused_gru_cell/out0 aten::_thnn_fused_gru_cell/out1 aten::_thnn_fused_lstm_cell/out0"
+ " aten::_thnn_fused_lstm_cell/out1 aten::_thnn_fused_lstm_cell/out2 aten::_transform_bias_rescale_qkv/out0"
+ " aten::_transform_bias_rescale_qkv/out1 aten::_transform_bias_rescale_qkv/out2"
+ " aten::_transformer_encoder_layer_fwd/20 aten::_transformer_encoder_layer_fwd/mask_type"
+ " aten::_triton_multi_head_attention aten::_triton_scaled_dot_attention aten::_unique/out0"
+ " aten::_unique/out1 aten::_unique2/out0 aten::_unique2/out1 aten::_unique2/out2"
+ " aten::_validate_compressed_sparse_indices aten::_weight_norm_interface/out0"
+ " aten::_weight_norm_interface/out1 aten::argsort/stable aten::as_strided_scatter"
+ " aten::batch_norm_gather_stats/out0 aten::batch_norm_gather_stats/out1"
  " aten::batch_norm_gather_stats_with_counts/out0 aten::batch_norm_gather_stats_with_counts/out1"
  " aten::batch_norm_stats/out0 aten::batch_norm_stats/out1 aten::batch_norm_update_stats/out0"
- " aten::batch_norm_update_stats/out1 aten::cauchy aten::ccol_indices aten::ccol_indices_copy aten::chalf"
- " aten::col_indices_copy aten::concatenate aten::copy/2 aten::copy/3 aten::copy/non_blocking"
- " aten::copy/src aten::copy_sparse_to_sparse aten::crow_indices_copy aten::cudnn_batch_norm/out0"
- " aten::cudnn_batch_norm/out1 aten::cudnn_batch_norm/out2 aten::cudnn_batch_norm/out3 aten::detach_copy"
- " aten::diagonal_copy aten::einsum/path aten::embedding_renorm aten::expand_copy aten::exponential"
+ " aten::batch_norm_update_stats/out1 aten::concatenate aten::cudnn_batch_norm/out0"
+ " aten::cudnn_batch_norm/out1 aten::cudnn_batch_norm/out2 aten::cudnn_batch_norm/out3 aten::einsum/path"
  " aten::fake_quantize_per_channel_affine_cachemask/out0"
  " aten::fake_quantize_per_channel_affine_cachemask/out1"
  " aten::fake_quantize_per_tensor_affine_cachemask/out0"
- " aten::fake_quantize_per_tensor_affine_cachemask/out1 aten::fill aten::gelu/approximate aten::gelu_"
- " aten::geometric aten::glu_jvp aten::histogramdd aten::index_reduce aten::index_reduce_"
- " aten::indices_copy aten::is_autocast_cpu_enabled aten::is_autocast_enabled aten::is_contiguous/2"
- " aten::is_contiguous/memory_format aten::is_non_overlapping_and_dense aten::is_strides_like_format"
- " aten::lift aten::lift_fresh aten::lift_fresh_copy aten::linalg_det/A aten::linalg_inv/A"
- " aten::linalg_inv_ex/A aten::linalg_ldl_factor aten::linalg_ldl_factor_ex aten::linalg_ldl_solve"
- " aten::linalg_lu aten::linalg_lu_solve aten::linalg_qr/A aten::linalg_slogdet/A aten::linalg_solve/A"
- " aten::linalg_solve/B aten::linalg_solve/left aten::linalg_solve_ex aten::linalg_svd/driver"
- " aten::linalg_svdvals/driver aten::linalg_vander aten::linalg_vecdot aten::log_normal"
+ " aten::fake_quantize_per_tensor_affine_cachemask/out1 aten::is_autocast_cpu_enabled"
+ " aten::is_autocast_enabled aten::is_contiguous/2 aten::is_contiguous/memory_format"
+ " aten::is_non_overlapping_and_dense aten::is_strides_like_format aten::lift_fresh aten::lift_fresh_copy"
+ " aten::linalg_det/A aten::linalg_inv/A aten::linalg_inv_ex/A aten::linalg_lu_solve aten::linalg_slogdet/A"
+ " aten::linalg_solve/A aten::linalg_solve/B aten::linalg_solve/left aten::linalg_solve_ex"
+ " aten::linalg_svd/driver aten::linalg_svdvals/driver aten::linalg_vecdot aten::mean/2?"
  " aten::miopen_batch_norm/out0 aten::miopen_batch_norm/out1 aten::miopen_batch_norm/out2"
  " aten::miopen_convolution_add_relu aten::miopen_convolution_relu aten::miopen_rnn/out0"
- " aten::miopen_rnn/out1 aten::miopen_rnn/out2 aten::miopen_rnn/out3 aten::miopen_rnn/out4"
- " aten::native_dropout/out0 aten::native_dropout/out1 aten::native_group_norm/out0"
+ " aten::miopen_rnn/out1 aten::miopen_rnn/out2 aten::miopen_rnn/out3 aten::miopen_rnn/out4 aten::nanmean/2?"
+ " aten::nansum/2? aten::native_dropout/out0 aten::native_dropout/out1 aten::native_group_norm/out0"
  " aten::native_group_norm/out1 aten::native_group_norm/out2 aten::native_layer_norm/out0"
  " aten::native_layer_norm/out1 aten::native_layer_norm/out2 aten::nested_to_padded_tensor"
- " aten::normal/self aten::normal_functional aten::pad aten::permute_copy aten::random aten::resize"
- " aten::resize_as aten::resize_as_sparse aten::row_indices aten::row_indices_copy aten::scatter_reduce/5"
- " aten::scatter_reduce/include_self aten::scatter_reduce/src aten::scatter_reduce_"
- " aten::segment_reduce/offsets aten::select_copy aten::set aten::slice_copy aten::slogdet/logabsdet"
- " aten::slogdet/sign aten::sparse_bsc_tensor aten::sparse_bsr_tensor aten::sparse_compressed_tensor"
- " aten::sparse_csc_tensor aten::sparse_resize aten::sparse_resize_and_clear aten::special_airy_ai"
- " aten::special_bessel_j0 aten::special_bessel_j1 aten::special_bessel_y0 aten::special_bessel_y1"
- " aten::special_chebyshev_polynomial_t aten::special_chebyshev_polynomial_u"
+ " aten::normal_functional aten::segment_reduce/offsets aten::slogdet/logabsdet aten::slogdet/sign"
+ " aten::special_airy_ai aten::special_bessel_j0 aten::special_bessel_j1 aten::special_bessel_y0"
+ " aten::special_bessel_y1 aten::special_chebyshev_polynomial_t aten::special_chebyshev_polynomial_u"
  " aten::special_chebyshev_polynomial_v aten::special_chebyshev_polynomial_w"
  " aten::special_hermite_polynomial_h aten::special_hermite_polynomial_he"
- " aten::special_laguerre_polynomial_l aten::special_legendre_polynomial_p aten::special_log_ndtr"
- " aten::special_modified_bessel_i0 aten::special_modified_bessel_i1 aten::special_modified_bessel_k0"
- " aten::special_modified_bessel_k1 aten::special_scaled_modified_bessel_k0"
- " aten::special_scaled_modified_bessel_k1 aten::special_shifted_chebyshev_polynomial_t"
- " aten::special_shifted_chebyshev_polynomial_u aten::special_shifted_chebyshev_polynomial_v"
- " aten::special_shifted_chebyshev_polynomial_w aten::special_spherical_bessel_j0 aten::split_copy"
- " aten::split_with_sizes_copy aten::squeeze_copy aten::std_mean/out0 aten::std_mean/out1 aten::stft/10"
- " aten::stft/9 aten::stft/center aten::stft/pad_mode aten::sym_numel aten::sym_size"
- " aten::sym_storage_offset aten::sym_stride aten::t_copy aten::to_padded_tensor aten::to_sparse_bsc"
- " aten::to_sparse_bsr aten::to_sparse_csc aten::to_sparse_csr aten::transpose_copy aten::unbind_copy"
- " aten::unfold_copy aten::uniform aten::unique_consecutive/out0 aten::unique_consecutive/out1"
- " aten::unique_consecutive/out2 aten::unique_dim/out0 aten::unique_dim/out1 aten::unique_dim/out2"
- " aten::unique_dim_consecutive/out0 aten::unique_dim_consecutive/out1 aten::unique_dim_consecutive/out2"
- " aten::unsqueeze_copy aten::values_copy aten::var_mean/out0 aten::var_mean/out1"
- " aten::view_as_complex_copy aten::view_as_real_copy aten::view_copy aten::zero opcode:APPEND"
- " opcode:APPENDS opcode:BINGET opcode:BININT opcode:BININT1 opcode:BININT2 opcode:BINPERSID opcode:BINPUT"
+ " aten::special_laguerre_polynomial_l aten::special_legendre_polynomial_p aten::special_modified_bessel_i0"
+ " aten::special_modified_bessel_i1 aten::special_modified_bessel_k0 aten::special_modified_bessel_k1"
+ " aten::special_scaled_modified_bessel_k0 aten::special_scaled_modified_bessel_k1"
+ " aten::special_shifted_chebyshev_polynomial_t aten::special_shifted_chebyshev_polynomial_u"
+ " aten::special_shifted_chebyshev_polynomial_v aten::special_shifted_chebyshev_polynomial_w"
+ " aten::special_spherical_bessel_j0 aten::std_mean/out0 aten::std_mean/out1 aten::sum/2? aten::sym_numel"
+ " aten::sym_size aten::sym_storage_offset aten::sym_stride aten::unique_consecutive/out0"
+ " aten::unique_consecutive/out1 aten::unique_consecutive/out2 aten::unique_dim/out0 aten::unique_dim/out1"
+ " aten::unique_dim/out2 aten::unique_dim_consecutive/out0 aten::unique_dim_consecutive/out1"
+ " aten::unique_dim_consecutive/out2 aten::var_mean/out0 aten::var_mean/out1 opcode:APPEND opcode:APPENDS"
+ " opcode:BINGET opcode:BININT opcode:BININT1 opcode:BININT2 opcode:BINPERSID opcode:BINPUT"
  " opcode:BINUNICODE opcode:BUILD opcode:EMPTY_DICT opcode:EMPTY_LIST opcode:EMPTY_SET opcode:EMPTY_TUPLE"
  " opcode:GLOBAL opcode:LONG1 opcode:LONG_BINGET opcode:LONG_BINPUT opcode:MARK opcode:NEWFALSE"
  " opcode:NEWOBJ opcode:NEWTRUE opcode:NONE opcode:PROTO opcode:REDUCE opcode:SETITEM opcode:SETITEMS"
  " opcode:SHORT_BINSTRING opcode:STOP opcode:TUPLE opcode:TUPLE1 opcode:TUPLE2 opcode:TUPLE3"
- " prim::BroadcastMKLDNNTensors prim::ConstantMKLDNNTensor prim::IfThenElse prim::MKLDNNClamp"
- " prim::MKLDNNClamp_ prim::MKLDNNHardSigmoid prim::MKLDNNHardSigmoid_ prim::MKLDNNHardSwish"
- " prim::MKLDNNHardSwish_ prim::MKLDNNHardTanh prim::MKLDNNHardTanh_ prim::MKLDNNLayerNorm"
- " prim::MKLDNNLayerNorm_ prim::MKLDNNScalarMul prim::MKLDNNScalarMul_ prim::is_cpu prim::is_ipu"
- " prim::is_mps prim::is_nested prim::mkldnn_convolution prim::oneDNNFusionGroup prim::oneDNNFusionGuard"
- " quantized::matmul quantized::prelu quantized::softmax safe:collections.OrderedDict"
+ " prim::expand_as_copy prim::expand_copy prim::is_cpu quantized::prelu safe:collections.OrderedDict"
  " safe:torch.BFloat16Storage safe:torch.BFloat16Tensor safe:torch.BoolStorage safe:torch.BoolTensor"
  " safe:torch.ByteStorage safe:torch.ByteTensor safe:torch.CharStorage safe:torch.CharTensor"
  " safe:torch.ComplexDoubleStorage safe:torch.ComplexFloatStorage safe:torch.DoubleStorage"
@@ -467,40 +479,40 @@
  " safe:torch.sparse.FloatTensor safe:torch.sparse.HalfTensor safe:torch.sparse.IntTensor"
  " safe:torch.sparse.LongTensor safe:torch.sparse.ShortTensor safe:torch.storage.TypedStorage"
  " safe:torch.storage.UntypedStorage torch.TypedStorage torch.UntypedStorage"
- " torch._utils._rebuild_wrapper_subclass torch.chalf torch.nn.modules.dropout.Dropout1d"
- " torch.nn.modules.module._WrappedHook torch.nn.parameter._ParameterMeta"
- " torch.optim.lr_scheduler.PolynomialLR torch.storage.TypedStorage torch.storage.UntypedStorage"
- " torch.storage._LegacyStorage torch.storage._LegacyStorageMeta" " "},
+ " torch.nn.modules.module._WrappedHook torch.optim.lr_scheduler.PolynomialLR torch.storage.TypedStorage"
+ " torch.storage.UntypedStorage" " "},
 {VERSION(2, 0), VERSION(2, 0),
  " aten::_chunk_grad_outputs_efficient_attention" " "},
 {VERSION(2, 0), 0,
  " aten::_efficient_attention_forward aten::_flash_attention_forward aten::_is_all_true aten::_is_any_true"
  " aten::_lstm_mps/out5 aten::_native_batch_norm_legit aten::_native_batch_norm_legit_functional"
- " aten::_prelu_kernel aten::_reshape_copy aten::_scaled_dot_product_attention_math/dropout_mask"
- " aten::_scaled_dot_product_efficient_attention aten::_scaled_dot_product_flash_attention"
- " aten::_sparse_mm/3 aten::_sparse_mm/reduce aten::_sparse_mm_reduce_impl aten::_test_check_tensor"
- " aten::mkldnn_reorder_conv2d_weight/6 aten::mkldnn_reorder_conv2d_weight/input_size"
- " aten::mkldnn_rnn_layer aten::scaled_dot_product_attention aten::to_sparse/blocksize"
- " aten::to_sparse/dense_dim aten::to_sparse/layout aten::to_sparse_bsc/3 aten::to_sparse_bsc/dense_dim"
- " aten::to_sparse_bsr/3 aten::to_sparse_bsr/dense_dim aten::to_sparse_csc/2 aten::to_sparse_csc/dense_dim"
- " aten::to_sparse_csr/2 aten::to_sparse_csr/dense_dim opcode:BINFLOAT prim::awaitable_nowait"
- " prim::awaitable_wait quantized::conv2d_add quantized::conv2d_add_relu quantized::linear_leaky_relu"
- " quantized::linear_tanh quantized::linear_with_input_q_dq_qweight_dq_output_fp32"
+ " aten::_prelu_kernel aten::_reshape_copy aten::_scaled_dot_product_attention_math/7?"
+ " aten::_scaled_dot_product_attention_math/dropout_mask aten::_scaled_dot_product_efficient_attention"
+ " aten::_scaled_dot_product_flash_attention aten::_sparse_mm/3 aten::_sparse_mm/reduce"
+ " aten::_sparse_mm_reduce_impl aten::_test_check_tensor aten::mkldnn_reorder_conv2d_weight/6"
+ " aten::mkldnn_reorder_conv2d_weight/input_size aten::mkldnn_rnn_layer aten::scaled_dot_product_attention"
+ " aten::to_sparse/blocksize aten::to_sparse/dense_dim aten::to_sparse/layout aten::to_sparse_bsc/3"
+ " aten::to_sparse_bsc/dense_dim aten::to_sparse_bsr/3 aten::to_sparse_bsr/dense_dim aten::to_sparse_csc/2"
+ " aten::to_sparse_csc/dense_dim aten::to_sparse_csr/2 aten::to_sparse_csr/dense_dim opcode:BINFLOAT"
+ " prim::awaitable_nowait prim::awaitable_wait quantized::conv2d_add quantized::conv2d_add_relu"
+ " quantized::linear_leaky_relu quantized::linear_tanh"
+ " quantized::linear_with_input_q_dq_qweight_dq_output_fp32"
  " quantized::linear_with_input_q_dq_qweight_dq_relu_output_fp32 safe:torch._tensor._rebuild_from_type_v2"
  " torch._utils._rebuild_parameter_with_state torch.optim.lr_scheduler.LRScheduler"
  " torch.optim.lr_scheduler._enable_get_lr_call" " "},
 {VERSION(2, 1), 0,
  " aten::_assert_async/2 aten::_assert_async/assert_msg aten::_cslt_compress aten::_cslt_sparse_mm"
- " aten::_efficient_attention_forward/10 aten::_efficient_attention_forward/9"
- " aten::_efficient_attention_forward/bias aten::_efficient_attention_forward/custom_mask_type"
- " aten::_efficient_attention_forward/dropout_p aten::_efficient_attention_forward/scale"
- " aten::_efficient_attention_forward/seqlen_k aten::_fill_mem_eff_dropout_mask_"
- " aten::_flash_attention_forward/scale aten::_functional_assert_async"
+ " aten::_efficient_attention_forward/10 aten::_efficient_attention_forward/7?"
+ " aten::_efficient_attention_forward/9 aten::_efficient_attention_forward/bias"
+ " aten::_efficient_attention_forward/custom_mask_type aten::_efficient_attention_forward/dropout_p"
+ " aten::_efficient_attention_forward/scale aten::_efficient_attention_forward/seqlen_k"
+ " aten::_fill_mem_eff_dropout_mask_ aten::_flash_attention_forward/scale aten::_functional_assert_async"
  " aten::_functional_sym_constrain_range aten::_functional_sym_constrain_range_for_size"
  " aten::_get_cpu_capability aten::_int_mm aten::_make_dep_token aten::_native_batch_norm_legit_no_training"
  " aten::_nested_tensor_storage_offsets aten::_propagate_xla_data"
- " aten::_scaled_dot_product_attention_math/scale aten::_scaled_dot_product_efficient_attention/6"
- " aten::_scaled_dot_product_efficient_attention/7 aten::_scaled_dot_product_efficient_attention/attn_bias"
+ " aten::_scaled_dot_product_attention_math/scale aten::_scaled_dot_product_efficient_attention/4?"
+ " aten::_scaled_dot_product_efficient_attention/6 aten::_scaled_dot_product_efficient_attention/7"
+ " aten::_scaled_dot_product_efficient_attention/attn_bias"
  " aten::_scaled_dot_product_efficient_attention/dropout_p"
  " aten::_scaled_dot_product_efficient_attention/scale aten::_scaled_dot_product_flash_attention/scale"
  " aten::_scaled_mm aten::_sparse_coo_tensor_unsafe/is_coalesced"
@@ -517,27 +529,30 @@
  " torch.nn.modules.padding.CircularPad1d torch.nn.modules.padding.CircularPad2d"
  " torch.nn.modules.padding.CircularPad3d torch.nn.modules.padding.ZeroPad1d"
  " torch.nn.modules.padding.ZeroPad3d torch.nn.modules.padding._CircularPadNd" " "},
-{VERSION(2, 3), VERSION(2, 14),
+{VERSION(2, 2), VERSION(2, 14),
  " safe:torch._utils._rebuild_nested_tensor" " "},
+{VERSION(2, 2), 0,
+ " aten::Generator aten::_convert_weight_to_int4pack aten::_cslt_sparse_mm/4? aten::_cslt_sparse_mm/5"
+ " aten::_cslt_sparse_mm/6 aten::_cslt_sparse_mm/alpha aten::_cslt_sparse_mm/out_dtype"
+ " aten::_flash_attention_forward/4? aten::_flash_attention_forward/5? aten::_mixed_dtypes_linear"
+ " aten::_no_grad_normal_/4 aten::_no_grad_normal_/generator aten::_no_grad_uniform_/4"
+ " aten::_no_grad_uniform_/generator aten::_scaled_mm/use_fast_accum aten::_weight_int4pack_mm aten::all/2?"
+ " aten::any/2? aten::initial_seed aten::manual_seed/2 aten::manual_seed/self aten::seed prim::is_mtia"
+ " safe:torch._utils._rebuild_tensor_v3 safe:torch.float8_e4m3fn safe:torch.float8_e5m2"
+ " torch._utils._rebuild_nested_tensor torch._utils._rebuild_tensor_v3 torch.float8_e4m3fnuz"
+ " torch.float8_e5m2fnuz" " "},
 {VERSION(2, 3), 0,
- " aten::Generator aten::_assert_scalar aten::_chunk_cat aten::_convert_weight_to_int4pack"
- " aten::_cslt_sparse_mm/5 aten::_cslt_sparse_mm/6 aten::_cslt_sparse_mm/7 aten::_cslt_sparse_mm/alg_id"
- " aten::_cslt_sparse_mm/alpha aten::_cslt_sparse_mm/out_dtype aten::_cslt_sparse_mm_search"
- " aten::_efficient_attention_forward/11 aten::_efficient_attention_forward/max_seqlen_k"
- " aten::_functional_assert_scalar aten::_lazy_clone aten::_linalg_eigvals aten::_mixed_dtypes_linear"
- " aten::_nested_get_jagged_dummy aten::_nested_get_lengths aten::_nested_get_offsets"
+ " aten::_assert_scalar aten::_chunk_cat aten::_cslt_sparse_mm/7 aten::_cslt_sparse_mm/alg_id"
+ " aten::_cslt_sparse_mm_search aten::_efficient_attention_forward/11 aten::_efficient_attention_forward/8?"
+ " aten::_efficient_attention_forward/max_seqlen_k aten::_functional_assert_scalar aten::_lazy_clone"
+ " aten::_linalg_eigvals aten::_nested_get_jagged_dummy aten::_nested_get_lengths aten::_nested_get_offsets"
  " aten::_nested_get_ragged_idx aten::_nested_get_values aten::_nested_get_values_copy"
- " aten::_nested_view_from_jagged aten::_nested_view_from_jagged_copy aten::_no_grad_normal_/4"
- " aten::_no_grad_normal_/generator aten::_no_grad_uniform_/4 aten::_no_grad_uniform_/generator"
- " aten::_print aten::_scaled_dot_product_cudnn_attention aten::_scaled_dot_product_flash_attention_for_cpu"
- " aten::_scaled_mm/use_fast_accum aten::_sparse_semi_structured_linear/out_dtype"
- " aten::_test_parallel_materialize aten::_weight_int4pack_mm aten::_weight_int8pack_mm aten::initial_seed"
- " aten::manual_seed/2 aten::manual_seed/self aten::seed aten::slice_inverse prim::is_mtia"
- " safe:torch._utils._rebuild_tensor_v3 safe:torch.float8_e4m3fn safe:torch.float8_e4m3fnuz"
- " safe:torch.float8_e5m2 safe:torch.float8_e5m2fnuz torch._utils._LazySeedTracker"
- " torch._utils._rebuild_nested_tensor torch._utils._rebuild_tensor_v3 torch.bit torch.float8_e4m3fnuz"
- " torch.float8_e5m2fnuz torch.nn.modules.pooling.LPPool3d torch.uint1 torch.uint16 torch.uint2 torch.uint3"
- " torch.uint32 torch.uint4 torch.uint5 torch.uint6 torch.uint64 torch.uint7" " "},
+ " aten::_nested_view_from_jagged aten::_nested_view_from_jagged_copy aten::_print"
+ " aten::_scaled_dot_product_cudnn_attention aten::_scaled_dot_product_flash_attention_for_cpu"
+ " aten::_sparse_semi_structured_linear/out_dtype aten::_test_parallel_materialize"
+ " aten::_weight_int8pack_mm aten::slice_inverse safe:torch.float8_e4m3fnuz safe:torch.float8_e5m2fnuz"
+ " torch._utils._LazySeedTracker torch.bit torch.nn.modules.pooling.LPPool3d torch.uint1 torch.uint16"
+ " torch.uint2 torch.uint3 torch.uint32 torch.uint4 torch.uint5 torch.uint6 torch.uint64 torch.uint7" " "},
 {VERSION(2, 4), 0,
  " aten::_batch_norm_no_update aten::_batch_norm_with_update aten::_batch_norm_with_update_functional"
  " aten::_efficient_attention_forward/window_size aten::_flash_attention_forward/alibi_slopes"
@@ -565,8 +580,8 @@
  " aten::_nested_view_from_jagged_copy/7 aten::_nested_view_from_jagged_copy/max_seqlen"
  " aten::_nested_view_from_jagged_copy/min_seqlen aten::_safe_softmax"
  " aten::_scaled_dot_product_attention_math/enable_gqa aten::_scaled_dot_product_attention_math_for_mps"
- " aten::_scaled_dot_product_cudnn_attention/7 aten::_scaled_dot_product_cudnn_attention/8"
- " aten::_scaled_dot_product_cudnn_attention/attn_bias"
+ " aten::_scaled_dot_product_cudnn_attention/4? aten::_scaled_dot_product_cudnn_attention/7"
+ " aten::_scaled_dot_product_cudnn_attention/8 aten::_scaled_dot_product_cudnn_attention/attn_bias"
  " aten::_scaled_dot_product_cudnn_attention/compute_log_sumexp"
  " aten::_scaled_dot_product_fused_attention_overrideable aten::_scaled_mm/3 aten::_scaled_mm/4"
  " aten::_scaled_mm/5 aten::_scaled_mm/6 aten::_scaled_mm/7 aten::_scaled_mm/8 aten::_spsolve"
@@ -602,26 +617,29 @@
  " torch.optim.lr_scheduler._initial_mode" " "},
 {VERSION(2, 9), 0,
  " aten::fbgemm_linear_fp16_weight/4 aten::fbgemm_linear_fp16_weight/output"
- " aten::fbgemm_linear_fp16_weight_fp32_activation/4 aten::fbgemm_linear_fp16_weight_fp32_activation/output"
- " aten::hash_tensor aten::sym_is_contiguous" " "},
+ " aten::fbgemm_linear_fp16_weight_fp32_activation/3? aten::fbgemm_linear_fp16_weight_fp32_activation/4"
+ " aten::fbgemm_linear_fp16_weight_fp32_activation/output aten::hash_tensor aten::sym_is_contiguous"
+ " quantized::linear_dynamic_fp16_unpacked_weight/3?" " "},
 {VERSION(2, 10), 0,
  " aten::_scaled_grouped_mm_v2 aten::_scaled_mm_v2 aten::rand_like/generator aten::randint_like/generator"
  " aten::randn_like/generator quantized::embedding_bag_2bit_prepack_with_rowwise_min_max"
  " quantized::embedding_bag_4bit_prepack_with_rowwise_min_max"
  " quantized::embedding_bag_byte_prepack_with_rowwise_min_max" " "},
-{VERSION(2, 12), 0,
+{VERSION(2, 11), 0,
  " aten::_flash_attention_forward/11 aten::_flash_attention_forward/12 aten::_flash_attention_forward/13"
- " aten::_flash_attention_forward/block_table aten::_flash_attention_forward/k_descale"
- " aten::_flash_attention_forward/num_splits aten::_flash_attention_forward/q_descale"
- " aten::_flash_attention_forward/v_descale aten::_flash_attention_forward_no_dropout_inplace"
- " aten::_philox_key_fold_in aten::_philox_key_split aten::_philox_normal aten::_philox_normal_"
- " aten::_philox_uniform aten::_philox_uniform_ aten::_scaled_dot_product_attention_math_for_mps/enable_gqa"
+ " aten::_flash_attention_forward/k_descale aten::_flash_attention_forward/q_descale"
+ " aten::_flash_attention_forward/v_descale aten::_scaled_dot_product_flash_attention/4?"
+ " aten::_scaled_dot_product_flash_attention/5? aten::_scaled_dot_product_flash_attention/6?"
  " aten::_scaled_dot_product_flash_attention/7 aten::_scaled_dot_product_flash_attention/8"
  " aten::_scaled_dot_product_flash_attention/9 aten::_scaled_dot_product_flash_attention/k_descale"
  " aten::_scaled_dot_product_flash_attention/q_descale aten::_scaled_dot_product_flash_attention/v_descale"
- " aten::_upsample_lanczos2d_aa aten::_use_miopen_ctc_loss aten::linalg__powsum aten::miopen_ctc_loss"
- " torch._utils._Block torch._utils._Frame torch._utils._Segment torch._utils._Snapshot"
- " torch._utils._TraceEntry" " "},
+ " aten::_use_miopen_ctc_loss aten::linalg__powsum aten::miopen_ctc_loss torch._utils._Block"
+ " torch._utils._Frame torch._utils._Segment torch._utils._Snapshot torch._utils._TraceEntry" " "},
+{VERSION(2, 12), 0,
+ " aten::_flash_attention_forward/block_table aten::_flash_attention_forward/num_splits"
+ " aten::_flash_attention_forward_no_dropout_inplace aten::_philox_key_fold_in aten::_philox_key_split"
+ " aten::_philox_normal aten::_philox_normal_ aten::_philox_uniform aten::_philox_uniform_"
+ " aten::_scaled_dot_product_attention_math_for_mps/enable_gqa aten::_upsample_lanczos2d_aa" " "},
 {VERSION(2, 13), VERSION(2, 13),
  " torch.nn.modules.linear_cross_entropy_options._AutoDefault" " "},
 {VERSION(2, 13), 0,
@@ -633,7 +651,9 @@
  " aten::_cudnn_attention_forward/block_table aten::_cudnn_attention_forward/seqused_k"
  " aten::linalg_matrix_sqrth aten::linalg_polar aten::shallow_copy_data_ safe:torch.bcomplex32"
  " torch.bcomplex32" " "},
-{VERSION(2, 16), 0,
+{VERSION(2, 15), 0,
  " aten::_cudnn_attention_forward_no_dropout_inplace aten::_is_tracing aten::_philox_randint"
- " aten::_philox_randint_ aten::_quantize_tensor aten::_quantize_tensor_dual aten::_scaled_addmm"
- " aten::_scaled_addmm_ aten::_upsample_inter_area2d safe:torch.float8_e5m3fnu torch.float8_e5m3fnu" " "},
+ " aten::_philox_randint_ aten::_scaled_addmm aten::_scaled_addmm_" " "},
+{VERSION(2, 16), 0,
+ " aten::_quantize_tensor aten::_quantize_tensor_dual aten::_upsample_inter_area2d"
+ " safe:torch.float8_e5m3fnu torch.float8_e5m3fnu" " "},

@@ -118,7 +118,7 @@ static void add_condition(json_t *verdict, json_t *seen, const char *cause, cons
     put_text(condition, "text", text);
 }
 
-static void judge_conditions(const json_t *description, json_t *verdict)
+static void judge_conditions(const json_t *description, int torch, json_t *verdict)
 {
     static const char always_there[] =
         " torch __torch__ builtins collections copyreg _codecs argparse pathlib datetime decimal fractions "
@@ -133,9 +133,13 @@ static void judge_conditions(const json_t *description, json_t *verdict)
         if (equal(module, "__main__"))
             add_condition(verdict, seen, "missing-class", module, length, "",
                           " defines the classes and functions of the script that saved it");
+        else if (equal(module, "pathlib._local"))
+            add_condition(verdict, seen, "version-skew", "Python", strlen("Python"), "", " is 3.13 or newer");
         else if (!is_listed(always_there, module, length))
             add_condition(verdict, seen, "missing-class", module, length, "", " can be imported");
     }
+    if (get_int(description, "pickle.protocol") == 5 && torch < VERSION(2, 0))
+        add_condition(verdict, seen, "version-skew", "Python", strlen("Python"), "", " is 3.8 or newer");
     if (has_text(description, "oldest_numpy"))
         add_condition(verdict, seen, "version-skew", "numpy", strlen("numpy"), "", " is 1.26 or newer");
     const char *const lists[] = {"operators", "custom_classes"};
@@ -169,13 +173,14 @@ json_t *checkpoint_judge(const json_t *description, int torch, enum weights_only
     array_at(verdict, "conditions");
     if (has_text(description, "damage"))
         add_problem(verdict, "damaged", "%s", get_text(description, "damage"));
-    if (is_listed(" torch-zip torch-legacy torch-tar torchscript torch-export torch-package pickle joblib "
+    if (is_listed(" torch-zip torch-legacy torch-tar torchscript torch-export torch-aoti torch-package "
+                  "pickle joblib "
                   "safetensors ",
                   format, strlen(format))) {
         judge_requirements(description, torch, verdict);
         if (is_restricted)
             judge_weights_only(description, torch, verdict);
-        judge_conditions(description, verdict);
+        judge_conditions(description, torch, verdict);
     } else if (!has_text(description, "damage")) {
         add_problem(verdict, "wrong-loader", "no call of PyTorch reads %s", get_text(description, "title"));
     }

@@ -50,8 +50,7 @@ bool read_legacy(struct survey *survey)
     for (int part = MAGIC; part < PICKLE_COUNT; part++) {
         AUTO_PICKLE struct pickle pickle;
         pickle_init(&pickle, &cursor);
-        if (part == CONTENTS)
-            survey_pickle(survey, &pickle, &(struct pickle_place){"", "", true});
+        survey_pickle(survey, &pickle, &(struct pickle_place){"", "", part == CONTENTS});
         if (!survey_pickle_outcome(survey, &pickle)) {
             survey_losses(survey, NULL);
             break;
@@ -60,6 +59,15 @@ bool read_legacy(struct survey *survey)
             check_storages(survey, &pickle, &cursor);
     }
     return true;
+}
+
+static bool starts_as_usual(const struct survey *survey)
+{
+    static const char *const starts[] = {"(dp", "(lp", "}q", "]q", "ccollections\n", "ccopy_reg\n", "ctorch"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!memcmp(survey->head, starts[i], lesser(survey->head_size, strlen(starts[i]))))
+            return true;
+    return false;
 }
 
 /* Protocols 0 and 1 have no signature, and much plain text is a few valid opcodes. */
@@ -73,6 +81,8 @@ static bool is_believable(const struct survey *survey, const struct pickle *pick
     bool remembers = pickle->used['p'] || pickle->used['q'];
     if (pickle->outcome == PICKLE_WHOLE)
         return remembers || !cursor_left(cursor);
+    if (pickle->outcome == PICKLE_CUT && starts_as_usual(survey))
+        return true;
     return remembers && strchr("(c]}", survey->head[0]) &&
            (pickle->outcome != PICKLE_MALFORMED || pickle->last_opcode_at > 32);
 }

@@ -20,12 +20,14 @@ Version = Tuple[int, int]
 
 # Those that libtorch itself registers on every build.
 NAMESPACES = ("aten", "prim", "quantized")
+# These lost their schemas when the compiler took them over, and still load.
+COMPILED = ("aten::list_with_default", "aten::_assert_int_or_pair", "aten::sizes", "aten::strides", "prim::")
 PACKAGES = ("torch.nn.modules", "torch.optim")
 MODULES = ("torch._utils", "torch._tensor", "torch.nn.parameter", "torch.storage", "torch.torch_version")
 
 
 def operators(torch: Any) -> Iterator[str]:
-    """NAME, NAME/N for each count of positional arguments that it takes, and NAME/KEYWORD."""
+    """NAME; NAME/N if it takes an Nth argument, and NAME/N? if that may be None; and NAME/KEYWORD."""
     for schema in map(str, torch._C._jit_get_all_schemas()):
         match = re.match(r"((\w+)::\w+)[^(]*\((.*?)\) -> ", schema)
         if not match or match[2] not in NAMESPACES or re.search(r"backward|::_foreach_|::_fused_", match[1]):
@@ -33,11 +35,15 @@ def operators(torch: Any) -> Iterator[str]:
         flat = match[3]
         for _ in range(3):
             flat = re.sub(r'"[^"]*"|\([^()]*\)|\[[^][]*\]', "", flat)
-        arguments = [argument.split("=")[0].split()[-1] for argument in flat.split(",") if argument.strip()]
-        positional = arguments.index("*") if "*" in arguments else len(arguments)
+        before, _, after = flat.partition("*")
+        positional = [argument.split("=")[0].split() for argument in before.split(",") if argument.strip()]
+        keywords = [argument.split("=")[0].split() for argument in after.split(",") if argument.strip()]
         yield match[1]
-        yield from (f"{match[1]}/{count}" for count in range(1, positional + 1))
-        yield from (f"{match[1]}/{name}" for name in arguments if name not in ("*", "out"))
+        yield from (f"{match[1]}/{words[-1]}" for words in keywords if words[-1] != "out")
+        for number, words in enumerate(positional, 1):
+            yield from (f"{match[1]}/{number}", f"{match[1]}/{words[-1]}")
+            if re.search(r"\?$|^(t\d?|t[A-Z]\w*|Any\w*|None\w*|\.\.\.)$", words[0]):
+                yield f"{match[1]}/{number}?"
 
 
 def importable(torch: Any) -> Iterator[str]:
@@ -97,8 +103,10 @@ def write_table(releases: Dict[Version, Set[str]]) -> None:
     groups: Dict[Tuple[Version, Version], List[str]] = collections.defaultdict(list)
     for name, (first, last) in sorted(found.items()):
         operator, _, argument = name.partition("/")
-        # An argument matters only if it came later than its operator. Old ones are upgraded on loading.
-        if argument and first > found[operator][0] and last == newest:
+        last = newest if name.startswith(COMPILED) else last
+        # An argument matters only if it came later than its operator, and its None if later than itself.
+        # Arguments that have gone are upgraded on loading.
+        if argument and first > found[name[:-1] if name.endswith("?") else operator][0] and last == newest:
             groups[first, last].append(name)
         elif not argument and (first, last) != (oldest, newest):
             groups[first, last].append(name)

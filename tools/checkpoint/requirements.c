@@ -66,8 +66,12 @@ static void require_syntax(json_t *description)
         {"with", "the with statement", VERSION(1, 6)},
         {"Enum", "an Enum class", VERSION(1, 7)},
         {"NoneType", "the type name NoneType", VERSION(1, 9)},
+        {"complex", "a complex constant", VERSION(1, 9)},
         {"Union", "the type Union", VERSION(1, 10)},
         {"Await", "the type Await", VERSION(2, 0)},
+        {"tensor_metadata", "a conjugate or negated view", VERSION(2, 0)},
+        {"sparse_compressed", "a sparse tensor in a compressed layout", VERSION(2, 0)},
+        {"is_coalesced", "a sparse tensor with is_coalesced", VERSION(2, 1)},
     };
     for_each_item(use, get(description, "syntax"))
         for (size_t i = 0; i < COUNT_OF(constructs); i++)
@@ -85,6 +89,12 @@ static void require_operator(json_t *description, const json_t *op)
         require(description, span, op, "operator %s", name);
     if (history_find(prefix, count, &span))
         require(description, span, op, "operator %s with %s arguments", name, count);
+    for_each_item(number, get(op, "none_arguments")) {
+        AUTO_FREE char *optional = format_string("%lld?", json_integer_value(number));
+        if (history_find(prefix, optional, &span))
+            require(description, span, op, "None as argument %lld of operator %s", json_integer_value(number),
+                    name);
+    }
     for_each_item(keyword, get(op, "keywords"))
         if (history_find(prefix, as_text(keyword), &span))
             require(description, span, op, "the argument %s of operator %s", as_text(keyword), name);
@@ -97,8 +107,10 @@ static void require_export(json_t *description)
         struct span readers;
     } schemas[] = {
         {VERSION(9, 0), {TORCH_NEWEST + 1, 0}},
+        {VERSION(8, 3), {VERSION(2, 7), 0}},
         {VERSION(8, 0), {VERSION(2, 6), 0}},
         {VERSION(6, 0), {VERSION(2, 5), VERSION(2, 5)}},
+        {VERSION(5, 2), {VERSION(2, 4), VERSION(2, 4)}},
         {VERSION(5, 0), {VERSION(2, 3), VERSION(2, 4)}},
         {0, {VERSION(2, 1), VERSION(2, 2)}},
     };
@@ -112,7 +124,7 @@ static void require_export(json_t *description)
         require(description, (struct span){VERSION(2, 8), 0}, NULL, "the pt2 layout");
     for_each_item(record, get(description, "records"))
         if (ends_with(as_text(record), "model_weights_config.json"))
-            require(description, (struct span){VERSION(2, 9), 0}, NULL, "weights in records of their own");
+            require(description, (struct span){VERSION(2, 9), 0}, NULL, "the table of weights");
 }
 
 static void require_globals(json_t *description)
@@ -122,7 +134,11 @@ static void require_globals(json_t *description)
         struct span span;
         if (starts_with(name, "numpy._core."))
             put_text(description, "oldest_numpy", "1.26");
-        if (starts_with(name, "torch.") && !deadline_passed() && history_find("", name, &span))
+        if (starts_with(name, "torch.ao.nn.quantized.") || starts_with(name, "torch.ao.nn.intrinsic."))
+            require(description, (struct span){VERSION(1, 13), 0}, global, "%s", name);
+        else if (equal(name, "torch._C.Generator"))
+            require(description, (struct span){VERSION(2, 4), 0}, global, "a pickled %s", name);
+        else if (starts_with(name, "torch.") && !deadline_passed() && history_find("", name, &span))
             require(description, span, global, "%s", name);
     }
 }
@@ -139,6 +155,15 @@ static void require_dtypes(json_t *description)
     }
 }
 
+static void require_storage_folder(json_t *description)
+{
+    const char *record = get_text(json_array_get(get(description, "tensors"), 0), "record");
+    if (starts_with(record, "tensors/"))
+        require(description, (struct span){0, VERSION(1, 4)}, NULL, "the folder tensors/");
+    else if (*record)
+        require(description, (struct span){VERSION(1, 5), 0}, NULL, "the folder data/");
+}
+
 void add_requirements(json_t *description)
 {
     const char *format = get_text(description, "format");
@@ -148,6 +173,8 @@ void add_requirements(json_t *description)
         require_export(description);
     else
         require_archive_version(description);
+    if (equal(format, "torch-zip"))
+        require_storage_folder(description);
     if (equal(format, "safetensors") || equal(format, "torch-export"))
         require_dtypes(description);
     require_syntax(description);

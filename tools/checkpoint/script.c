@@ -6,7 +6,7 @@
 
 #include "tools/checkpoint/archive.h"
 
-enum { LONGEST_NAME = 256, MOST_OPEN_BRACKETS = 256, MOST_KEYWORDS = 32, LINES_BETWEEN_CLOCKS = 1024 };
+enum { LONGEST_NAME = 256, MOST_OPEN_BRACKETS = 256, MOST_ARGUMENTS = 32, LINES_BETWEEN_CLOCKS = 1024 };
 
 struct bracket {
     json_t *op; /* whose arguments it holds, or NULL */
@@ -16,7 +16,7 @@ struct bracket {
 
 struct scan {
     struct survey *survey;
-    const char *file, *at, *line_start;
+    const char *file, *at, *statement;
     size_t line, depth;
     char class[LONGEST_NAME];
     struct bracket brackets[MOST_OPEN_BRACKETS];
@@ -82,7 +82,8 @@ static size_t name_length(const char *at)
 /* Declarations are known by how their line starts. */
 static void begin_line(struct scan *scan)
 {
-    const char *line = scan->line_start = scan->at;
+    const char *line = scan->at;
+    scan->statement = line + strspn(line, " ");
     scan->line++;
     if (starts_with(line, "class ")) {
         line += strlen("class ");
@@ -121,13 +122,15 @@ static void note_word(struct scan *scan, const char *word)
 {
     static const char custom[] = "__torch__.torch.classes.";
     char next = *scan->at;
-    bool starts_statement = scan->at - strlen(word) == scan->line_start + strspn(scan->line_start, " ");
+    bool starts_statement = scan->at - strlen(word) == scan->statement;
     if (starts_with(word, custom))
         locate(scan, survey_named(scan->survey, "custom_classes", word + strlen(custom)));
     else if (equal(word, "NoneType") || (equal(word, "__buffers__") && starts_statement) ||
              (equal(word, "with") && starts_statement) ||
              (next == '[' && (equal(word, "Union") || equal(word, "Await") || equal(word, "RRef"))))
         note_syntax(scan, word);
+    else if (isdigit((uint8_t)*word) && ends_with(word, "j"))
+        note_syntax(scan, "complex");
     else if (next == '(')
         note_call(scan, word);
 }
@@ -137,17 +140,28 @@ static struct bracket *innermost(struct scan *scan)
     return scan->depth && scan->depth <= MOST_OPEN_BRACKETS ? &scan->brackets[scan->depth - 1] : NULL;
 }
 
-/* Called at each token; `keyword` is the token if it names an argument. */
-static void count_argument(struct scan *scan, const char *keyword)
+static void note_none_argument(const struct bracket *bracket)
+{
+    json_t *numbers = array_at(bracket->op, "none_arguments");
+    for_each_item(number, numbers)
+        if (json_integer_value(number) == bracket->positional)
+            return;
+    push(numbers, json_integer(bracket->positional));
+}
+
+/* Called after each token, which is `word` unless that is empty. */
+static void count_argument(struct scan *scan, const char *word)
 {
     struct bracket *bracket = innermost(scan);
     if (!bracket || !bracket->op || bracket->in_argument)
         return;
     bracket->in_argument = true;
-    if (!keyword)
-        bracket->positional++;
-    else if (get_count(bracket->op, "keywords") < MOST_KEYWORDS)
-        push_once(array_at(bracket->op, "keywords"), keyword);
+    bool is_keyword = *word && *scan->at == '=';
+    bracket->positional += !is_keyword;
+    if (is_keyword && get_count(bracket->op, "keywords") < MOST_ARGUMENTS)
+        push_once(array_at(bracket->op, "keywords"), word);
+    if (!is_keyword && equal(word, "None") && bracket->positional <= MOST_ARGUMENTS)
+        note_none_argument(bracket);
 }
 
 static void scan_word(struct scan *scan)
@@ -157,7 +171,7 @@ static void scan_word(struct scan *scan)
     memcpy(word, scan->at, kept);
     word[kept] = '\0';
     scan->at += length;
-    count_argument(scan, *scan->at == '=' ? word : NULL);
+    count_argument(scan, word);
     note_word(scan, word);
 }
 
@@ -181,7 +195,7 @@ static void scan_mark(struct scan *scan)
             put_int(bracket->op, "arguments", bracket->positional);
         scan->depth -= scan->depth > 0;
     } else if (mark != ' ') {
-        count_argument(scan, NULL);
+        count_argument(scan, "");
         if (mark == '"')
             skip_string(scan);
         if ((mark == '(' || mark == '[' || mark == '{') && ++scan->depth <= MOST_OPEN_BRACKETS)

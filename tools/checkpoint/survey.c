@@ -27,7 +27,7 @@ bool survey_is_whole(const struct survey *survey)
 
 void survey_damage(struct survey *survey, const char *state, const char *format, ...)
 {
-    if (!survey_is_whole(survey) || get(survey->description, "limits"))
+    if (!survey_is_whole(survey))
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -73,6 +73,11 @@ void survey_limit(struct survey *survey, const char *format, ...)
     AUTO_JSON json_t *clause = new_vformat(format, arguments);
     va_end(arguments);
     push_once(array_at(survey->description, "limits"), as_text(clause));
+}
+
+bool survey_is_limited(const struct survey *survey)
+{
+    return get(survey->description, "limits") != NULL;
 }
 
 bool survey_out_of_time(struct survey *survey)

@@ -60,13 +60,15 @@ void survey_inside(struct survey *survey, const struct source *source, const cha
 
 void survey_format(struct survey *survey, const char *format);
 
-/* The first damage stands. After a limit, what seems to be missing may only be unread, so none is added. */
+/* The first damage stands. */
 PRINTF(3) void survey_damage(struct survey *survey, const char *state, const char *format, ...);
 /* The file ends inside `part`: "its header". `expected_size` is 0 if it is not known. */
 void survey_truncated(struct survey *survey, const char *part, uint64_t expected_size);
 bool survey_is_whole(const struct survey *survey);
 
 PRINTF(2) void survey_limit(struct survey *survey, const char *format, ...);
+/* After a limit, what seems to be missing may only be unread. */
+bool survey_is_limited(const struct survey *survey);
 /* Notes the deadline as a limit, if it has passed. */
 bool survey_out_of_time(struct survey *survey);
 /* How many bytes verifying may inflate, and the note for when there are more. */

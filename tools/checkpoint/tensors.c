@@ -189,6 +189,8 @@ static void from_rebuilder(const struct pickle *pickle, const struct rebuilder *
         tensor->dtype = dtype + strlen("torch.");
     if (rebuilder->device != ABSENT)
         read_device(pickle, item_of(pickle, arguments, rebuilder->device), &tensor->storage);
+    if (equal(rebuilder->name, "_rebuild_tensor_v2") && count_of(pickle, arguments) > 6)
+        tensor->syntax = "tensor_metadata";
     if (contains(rebuilder->name, "_meta_"))
         snprintf(tensor->storage.device, sizeof tensor->storage.device, "meta");
     if (contains(rebuilder->name, "_nested_")) {
@@ -203,6 +205,7 @@ static void from_sparse(const struct pickle *pickle, ref parts, int depth, struc
     size_t size_at = equal(name_of(pickle, item_of(pickle, parts, 2)), "torch.Size") ? 2 : 3;
     from_value(pickle, item_of(pickle, parts, size_at - 1), depth + 1, tensor);
     tensor->shape = item_of(pickle, parts, size_at);
+    tensor->syntax = size_at == 3 ? "sparse_compressed" : count_of(pickle, parts) > 3 ? "is_coalesced" : NULL;
     tensor->layout = "sparse";
 }
 
@@ -224,6 +227,8 @@ static bool from_call(const struct pickle *pickle, const char *function, ref arg
         /* TorchScript's pickler spells them out instead: layout, size, requires_grad, indices..., values. */
         if (kind_of(pickle, item_of(pickle, arguments, 0)) != NODE_INTEGER) {
             from_sparse(pickle, item_of(pickle, arguments, 1), depth, tensor);
+            /* The function for CSR alone, which is older, has a history of its own. */
+            tensor->syntax = contains(function, "_csr_") ? NULL : tensor->syntax;
             return true;
         }
         size_t values_at = integer_of(pickle, item_of(pickle, arguments, 0)) == 1 ? 4 : 5;

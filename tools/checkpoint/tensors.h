@@ -31,6 +31,7 @@ bool storage_from_pickle(const struct pickle *pickle, ref value, struct storage 
 
 struct tensor {
     const char *dtype, *layout; /* borrowed from the pickle; the layout is NULL if it is the usual one */
+    const char *syntax;         /* a way of pickling it that older releases lack, or NULL */
     ref shape;
     struct storage storage; /* its device is the tensor's */
 };

@@ -266,11 +266,11 @@ bool read_torch7(struct survey *survey)
                             .seen = seen};
     int64_t tag;
     bool is_whole = read_value(&reader, &tag);
-    if (!is_whole && reader.is_cut) {
+    if (!is_whole && reader.is_cut && !survey_out_of_time(survey)) {
         AUTO_FREE char *part =
             format_string("the value%s%.200s", reader.path.length ? " at " : "", text_string(&reader.path));
         survey_truncated(survey, part, 0);
-    } else if (!is_whole) {
+    } else if (!is_whole && !survey_is_limited(survey)) {
         survey_damage(survey, "corrupt", "it stops making sense before byte %" PRIu64, reader.cursor.at);
     }
     text_deinit(&reader.path);

@@ -4,12 +4,7 @@
 
 enum { END_RECORD_SIZE = 22, LONGEST_COMMENT = UINT16_MAX, LONGEST_NAME = 4096 };
 
-/* minizip reads byte by byte, in turn from the directory and from the records' headers: a cursor for each. */
-struct stream {
-    struct cursor cursors[2];
-    struct cursor *current;
-};
-
+/* minizip reads byte by byte, so its stream is a cursor. */
 static voidpf stream_open(voidpf stream, const void *name, int mode)
 {
     (void)name, (void)mode;
@@ -19,7 +14,7 @@ static voidpf stream_open(voidpf stream, const void *name, int mode)
 static uLong stream_read(voidpf unused, voidpf opaque, void *bytes, uLong size)
 {
     (void)unused;
-    struct cursor *cursor = ((struct stream *)opaque)->current;
+    struct cursor *cursor = opaque;
     size = lesser(size, cursor_left(cursor));
     return cursor_read(cursor, bytes, size) ? size : 0;
 }
@@ -27,13 +22,13 @@ static uLong stream_read(voidpf unused, voidpf opaque, void *bytes, uLong size)
 static ZPOS64_T stream_tell(voidpf unused, voidpf opaque)
 {
     (void)unused;
-    return ((struct stream *)opaque)->current->at;
+    return ((struct cursor *)opaque)->at;
 }
 
 static long stream_seek(voidpf unused, voidpf opaque, ZPOS64_T offset, int origin)
 {
     (void)unused;
-    struct cursor *cursor = ((struct stream *)opaque)->current;
+    struct cursor *cursor = opaque;
     uint64_t from = origin == ZLIB_FILEFUNC_SEEK_SET   ? 0
                     : origin == ZLIB_FILEFUNC_SEEK_CUR ? cursor->at
                                                        : cursor->source->size;
@@ -69,86 +64,99 @@ bool zip_add(struct zip *zip, const struct zip_record *record)
     return true;
 }
 
-static void forget_records(struct zip *zip)
+void zip_widen(struct cursor *cursor, uint64_t end, uint64_t *const *numbers, size_t count)
 {
-    while (zip->count)
-        free(zip->records[--zip->count].name);
-    free(TAKE(zip->records));
-    json_object_clear(zip->index);
-}
-
-/* Finds the data through the record's own header, which minizip compares with the directory. */
-static void locate(unzFile file, struct stream *stream, struct zip_record *record)
-{
-    stream->current = &stream->cursors[1];
-    int method, level;
-    if (unzOpenCurrentFile2(file, &method, &level, true) == UNZ_OK) {
-        record->at = unzGetCurrentFileZStreamPos64(file);
-        unzCloseCurrentFile(file);
-        if (size_sum(record->at, record->packed_size) > stream->current->source->size)
-            record->problem = "reaches past the end of the file";
-    } else if (record->method == ZIP_STORED || record->method == ZIP_DEFLATED) {
-        record->problem = "has a damaged header";
+    enum { ZIP64_FIELD = 1 };
+    for (uint64_t id, size; cursor->at < end; cursor->at += size) {
+        if (!cursor_unsigned(cursor, 2, &id) || !cursor_unsigned(cursor, 2, &size))
+            return;
+        if (id != ZIP64_FIELD)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            if (*numbers[i] == UINT32_MAX)
+                cursor_unsigned(cursor, 8, numbers[i]);
+        return;
     }
-    stream->current = &stream->cursors[0];
 }
 
-/* Returns false if the directory is malformed. */
-static bool read_entries(struct zip *zip, unzFile file, struct stream *stream)
+/*
+ * The sizes, and where the record's own header is. minizip does not tell the latter, and the release in
+ * Debian 12 gets all three wrong past 4 GB. Returns false if the entry is not at the
+ * cursor: the last directory in a file that was cut may be that of an archive inside one of its records.
+ */
+static bool read_extents(struct cursor *cursor, struct zip_record *record, uint64_t *header_at)
+{
+    uint8_t entry[ZIP_DIRECTORY_ENTRY_SIZE];
+    if (!cursor_read(cursor, entry, sizeof entry) || memcmp(entry, "PK\1\2", 4) != 0)
+        return false;
+    record->packed_size = little_endian(entry + 20, 4);
+    record->size = little_endian(entry + 24, 4);
+    *header_at = little_endian(entry + 42, 4);
+    cursor->at += little_endian(entry + 28, 2);
+    uint64_t *const numbers[] = {&record->size, &record->packed_size, header_at};
+    zip_widen(cursor, cursor->at + little_endian(entry + 30, 2), numbers, COUNT_OF(numbers));
+    return true;
+}
+
+static void locate_data(const struct source *source, uint64_t header_at, struct zip_record *record)
+{
+    uint8_t header[ZIP_LOCAL_HEADER_SIZE] = {0};
+    source_read(source, header_at, header, sizeof header);
+    record->at =
+        size_sum(header_at, sizeof header + little_endian(header + 26, 2) + little_endian(header + 28, 2));
+    if (memcmp(header, "PK\3\4", 4) != 0)
+        record->problem = "has a damaged header";
+    else if (size_sum(record->at, record->packed_size) > source->size)
+        record->problem = "reaches past the end of the file";
+}
+
+/* Returns false if the directory is malformed, or is not this archive's. */
+static bool read_entries(struct zip *zip, unzFile file)
 {
     unz_global_info64 totals;
     if (unzGetGlobalInfo64(file, &totals) != UNZ_OK)
         return false;
-    for (uint64_t i = 0; i < totals.number_entry; i++) {
+    struct cursor cursor = {.source = &zip->source};
+    for (uint64_t i = 0, packed = 0, header_at; i < totals.number_entry; i++) {
         char name[LONGEST_NAME + 1] = "";
         unz_file_info64 entry;
         if ((i ? unzGoToNextFile(file) : unzGoToFirstFile(file)) != UNZ_OK ||
             unzGetCurrentFileInfo64(file, &entry, name, LONGEST_NAME, NULL, 0, NULL, 0) != UNZ_OK)
             return false;
         struct zip_record record = {.name = name,
-                                    .packed_size = entry.compressed_size,
-                                    .size = entry.uncompressed_size,
                                     .crc = entry.crc,
                                     .method = entry.compression_method,
                                     .is_encrypted = entry.flag & 1};
-        locate(file, stream, &record);
+        cursor.at = unzGetOffset64(file);
+        if (!read_extents(&cursor, &record, &header_at))
+            return false;
+        locate_data(&zip->source, header_at, &record);
+        /* Records that share their bytes would multiply the work of reading them. */
+        packed = size_sum(packed, record.problem ? 0 : record.packed_size);
+        if (!record.problem && packed > zip->source.size)
+            record.problem = "overlaps other records";
         if (!zip_add(zip, &record))
             break;
     }
-    return true;
-}
-
-/* The last directory in a file that was cut may be that of an archive inside one of its records. */
-static bool lists_first_record(const struct zip *zip)
-{
-    uint8_t header[ZIP_LOCAL_HEADER_SIZE] = {0};
-    source_read(&zip->source, 0, header, sizeof header);
-    uint64_t first = sizeof header + little_endian(header + 26, 2) + little_endian(header + 28, 2);
-    for (size_t i = 0; i < zip->count; i++)
-        if (zip->records[i].at <= first)
-            return true;
-    return !zip->count;
+    return totals.number_entry || HEAD_HAS(zip->survey, 0, "PK\5\6");
 }
 
 bool zip_read_directory(struct zip *zip, uint64_t end)
 {
     struct source archive = source_slice(&zip->source, 0, end);
-    struct stream stream = {{{.source = &archive}, {.source = &archive}}, &stream.cursors[0]};
+    struct cursor stream = {.source = &archive};
     zlib_filefunc64_def functions = {stream_open, stream_read,  NULL,          stream_tell,
                                      stream_seek, stream_close, stream_failed, &stream};
     unzFile file = unzOpen2_64("", &functions);
     if (!file)
         return false;
-    struct zip listed = {.survey = zip->survey, .source = zip->source, .index = new_object()};
-    bool is_ours = read_entries(&listed, file, &stream) && lists_first_record(&listed) &&
-                   (listed.count || end <= END_RECORD_SIZE + LONGEST_COMMENT);
+    struct zip listed = {zip->survey, zip->source, .index = new_object(), .ending = ZIP_WHOLE, .end = end};
+    bool is_read = read_entries(&listed, file);
     unzClose(file);
-    listed.ending = ZIP_WHOLE;
-    listed.end = end;
-    zip_deinit(is_ours ? zip : &listed);
-    if (is_ours)
+    zip_deinit(is_read ? zip : &listed);
+    if (is_read)
         *zip = listed;
-    return is_ours;
+    return is_read;
 }
 
 uint64_t zip_directory_end(const struct source *source, uint64_t at)
@@ -182,7 +190,9 @@ void zip_init(struct zip *zip, struct survey *survey, const struct source *sourc
 
 void zip_deinit(struct zip *zip)
 {
-    forget_records(zip);
+    for (size_t i = 0; i < zip->count; i++)
+        free(zip->records[i].name);
+    free(zip->records);
     json_decref(zip->index);
     free(zip->cut_record);
 }

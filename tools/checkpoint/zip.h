@@ -8,7 +8,7 @@
 
 #include "tools/checkpoint/survey.h"
 
-enum { ZIP_STORED = 0, ZIP_DEFLATED = 8, ZIP_LOCAL_HEADER_SIZE = 30 };
+enum { ZIP_STORED = 0, ZIP_DEFLATED = 8, ZIP_LOCAL_HEADER_SIZE = 30, ZIP_DIRECTORY_ENTRY_SIZE = 46 };
 
 struct zip_record {
     char *name;
@@ -22,6 +22,7 @@ struct zip_record {
 enum zip_ending {
     ZIP_UNREAD,           /* salvaging has more to do, or met a limit */
     ZIP_WHOLE,            /* the directory was read */
+    ZIP_BURIED,           /* the same, but what follows it hides it from a search from the end */
     ZIP_CUT_IN_RECORD,    /* `cut_record` has its name, unless the cut is in its header */
     ZIP_CUT_IN_DIRECTORY, /* every record is there */
     ZIP_BAD_DIRECTORY,    /* nothing is missing at the end, but it cannot be read */
@@ -50,10 +51,12 @@ void zip_deinit(struct zip *zip);
  */
 bool zip_salvage_next(struct zip *zip);
 
-/* Reads the directory whose last record ends at `end`. For salvaging, as are the next two. */
+/* Reads the directory whose last record ends at `end`. For salvaging, as are the next three. */
 bool zip_read_directory(struct zip *zip, uint64_t end);
 /* Where the directory's last record ends, if a whole one starts at `at`; otherwise 0. */
 uint64_t zip_directory_end(const struct source *source, uint64_t at);
+/* Replaces each number that did not fit 32 bits from the extra fields between the cursor and `end`. */
+void zip_widen(struct cursor *cursor, uint64_t end, uint64_t *const *numbers, size_t count);
 /* Copies the record and its name. Returns false past the limit. */
 bool zip_add(struct zip *zip, const struct zip_record *record);
 

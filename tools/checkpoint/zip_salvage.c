@@ -9,8 +9,6 @@ enum {
     DESCRIPTOR_SIZE = 16,
     DESCRIPTOR_64_SIZE = 24,
     SEARCH_STEP = 1 << 16,
-    ZIP64_FIELD = 1,
-    DIRECTORY_ENTRY_SIZE = 46,
     LOCATOR_SIZE = 20,
 };
 
@@ -59,17 +57,6 @@ static size_t find_descriptor(struct zip *zip, struct zip_record *record)
     return 0;
 }
 
-static void read_zip64_sizes(struct cursor *cursor, struct zip_record *record)
-{
-    for (uint64_t id, size; cursor->at < record->at; cursor->at += size) {
-        if (!cursor_unsigned(cursor, 2, &id) || !cursor_unsigned(cursor, 2, &size))
-            return;
-        if (id == ZIP64_FIELD && cursor_unsigned(cursor, 8, &record->size) &&
-            cursor_unsigned(cursor, 8, &record->packed_size))
-            return;
-    }
-}
-
 static bool salvage_record(struct zip *zip)
 {
     struct cursor cursor = {.source = &zip->source, .at = zip->end};
@@ -88,8 +75,8 @@ static bool salvage_record(struct zip *zip)
                                 .crc = little_endian(header + 14, 4),
                                 .method = little_endian(header + 8, 2),
                                 .is_encrypted = header[6] & 1};
-    if (record.packed_size == UINT32_MAX)
-        read_zip64_sizes(&cursor, &record);
+    uint64_t *const sizes[] = {&record.size, &record.packed_size};
+    zip_widen(&cursor, record.at, sizes, COUNT_OF(sizes));
     size_t descriptor = header[6] & HAS_DESCRIPTOR ? find_descriptor(zip, &record) : 0;
     uint64_t end = size_sum(record.at + descriptor, record.packed_size);
     if ((header[6] & HAS_DESCRIPTOR && !descriptor) || end > zip->source.size) {
@@ -109,7 +96,7 @@ static void follow_directory(struct zip *zip)
     struct cursor cursor = {.source = &zip->source, .at = zip->end};
     zip->ending = ZIP_CUT_IN_DIRECTORY;
     for (size_t entries = 0; entries <= LIMIT_RECORDS + 2; entries++) {
-        uint8_t entry[DIRECTORY_ENTRY_SIZE] = {0};
+        uint8_t entry[ZIP_DIRECTORY_ENTRY_SIZE] = {0};
         uint64_t at = cursor.at, size;
         if (!cursor_read(&cursor, entry, lesser(sizeof entry, cursor_left(&cursor))) || cursor.at - at < 4)
             return;
@@ -123,8 +110,8 @@ static void follow_directory(struct zip *zip)
         } else {
             uint64_t end = zip_directory_end(&zip->source, at);
             bool is_cut = !end && (!memcmp(entry, "PK\5\6", 4) || !little_endian(entry, 4));
-            if (!is_cut && (!end || !zip_read_directory(zip, end)))
-                zip->ending = ZIP_BAD_DIRECTORY;
+            if (!is_cut)
+                zip->ending = end && zip_read_directory(zip, end) ? ZIP_BURIED : ZIP_BAD_DIRECTORY;
             return;
         }
         cursor.at = size_sum(at, size);

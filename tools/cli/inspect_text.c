@@ -95,7 +95,7 @@ static void say_state(const struct page *page)
         say("unverified", "%" PRId64 " of its records have no checksum",
             get_int(verified, "without_checksum"));
     if (json_is_false(verified))
-        say("unverified", "there are no checksums to compare in this format");
+        say("unverified", "this format has no checksums that serialdiag can compare");
 }
 
 static void say_what_to_do(const json_t *description)
