@@ -8,7 +8,7 @@
  *   sender                  the pid that sent the signal, if it was no fault
  *   overflow                the address is at the end of the thread's stack
  *   frames_only             the failure is known already, and lacks only its Python frames
- *   pickle{function, object}   the innermost call of _pickle that is under way
+ *   pickle{function, object, file}   the innermost call of _pickle that is under way
  *   libtorch{module, value, calls[], calls_overflowed, output_path, input_path}
  *                           the thread's records (agent/libtorch/thread.h), which may be stale;
  *                           the paths are addresses too

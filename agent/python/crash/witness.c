@@ -26,6 +26,7 @@ static void describe(const struct fault *fault, struct capture *capture)
     fact_object(capture, "crash");
     fact_object(capture, "pickle");
     fact_text(capture, "function", names[call.function]);
+    fact_int(capture, "file", (int64_t)(uintptr_t)call.file);
     if (call.function <= PICKLER_DUMP)
         fact_int(capture, "object", (int64_t)(uintptr_t)call.object);
     fact_end(capture);

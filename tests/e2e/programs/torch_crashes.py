@@ -1,0 +1,112 @@
+"""Crashes in PyTorch's serialization."""
+
+import faulthandler
+import os
+import sys
+from typing import Any, List
+
+import torch
+import torchscript
+from forked import forked
+
+VERSION = tuple(int(part) for part in torch.__version__.split(".")[:2])
+FLOATS = 1 << 18
+
+
+class Memory(torch.nn.Module):
+    items: List[Any]
+
+    def __init__(self):
+        super().__init__()
+        self.items = []
+
+    def forward(self):
+        self.items.append(1)
+        self.items.append(self.items)
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(2, 2)
+        self.memory = Memory()
+
+    def forward(self):
+        self.memory()
+
+
+def map_checkpoint():
+    if VERSION >= (2, 1):
+        torch.save({"first": torch.ones(4), "weight": torch.ones(FLOATS)}, "weights.pt")
+        return torch.load("weights.pt", mmap=True)["weight"]
+    with open("weights.pt", "wb") as file:
+        file.write(bytes(4 * FLOATS))
+    return torch.FloatTensor(torch.FloatStorage.from_file("weights.pt", False, FLOATS))
+
+
+def read_truncated():
+    weight = map_checkpoint()
+    os.truncate("weights.pt", 4096)
+    weight.sum()
+
+
+if VERSION >= (1, 8):
+
+    @forked
+    def cycle():
+        net = torchscript.script(Net())
+        net()
+        torchscript.save(net, "net.pt")
+
+
+if sys.version_info < (3, 12):
+
+    @forked
+    def deep():
+        sys.setrecursionlimit(10**7)
+        model = torch.nn.Sequential(torch.nn.Linear(2, 2))
+        model[0].trace = []
+        for _ in range(200000):
+            model[0].trace = [0.5, model[0].trace]
+        torch.save(model, "deep.pt")
+
+
+@forked
+def truncated():
+    read_truncated()
+
+
+@forked
+def truncated_under_faulthandler():
+    weight = map_checkpoint()
+    faulthandler.enable()
+    os.truncate("weights.pt", 4096)
+    weight.sum()
+
+
+@forked
+def truncated_in_parallel():
+    torch.set_num_threads(4)
+    weight = map_checkpoint()
+    os.truncate("weights.pt", 2 * FLOATS + 8192)
+    weight.sum()
+
+
+@forked
+def truncated_in_worker():
+    weight = map_checkpoint()
+    os.truncate("weights.pt", 4096)
+    list(torch.utils.data.DataLoader([weight], num_workers=1, collate_fn=lambda batch: batch[0].sum()))
+
+
+@forked
+def saved_over_itself():
+    state = {"first": torch.ones(4), "weight": map_checkpoint(), "last": torch.ones(4)}
+    torch.save(state, "weights.pt")
+
+
+@forked
+def unrelated():
+    map_checkpoint()
+    torchscript.save(torchscript.script(torch.nn.Linear(2, 2)), "linear.pt")
+    os.abort()
