@@ -1,7 +1,7 @@
 #include "agent/python/clone.h"
 #include "agent/python/path.h"
 
-enum { FEW_MEMBERS = 256, MANY_MEMBERS = 1 << 24, VISIT_LIMIT = 1 << 25 };
+enum { FEW_MEMBERS = 256, MANY_MEMBERS = 1 << 24, VISIT_LIMIT = 1 << 19 };
 
 struct search {
     PyObject *wanted;

@@ -96,32 +96,37 @@ static void state_name(PyObject *named, PyObject *object, struct capture *captur
 }
 
 /* An error's message may quote the program's data, so only its origin is stated. */
-static void state_raiser(PyObject *error, struct capture *capture)
+static void state_raiser(const struct fault *fault, struct capture *capture)
 {
-    int line = 0;
-    PyObject *raiser = raising_frame(error, &line);
     struct frame frame;
-    if (raiser)
+    int line;
+    PyObject *raiser = raising_frame(fault->error, &line);
+    if (fault->frame) {
+        frame = *fault->frame;
+    } else if (raiser) {
         frame_read(raiser, &frame);
-    if (!raiser || !(frame_is_user(&frame) || has_prefix(frame.function, "__")))
+        frame.line = line;
+    }
+    if (!fault->frame && (!raiser || !(frame_is_user(&frame) || has_prefix(frame.function, "__"))))
         return;
     fact_object(capture, "raised");
-    fact_text(capture, "type", type_name(error));
+    fact_text(capture, "type", type_name(fault->error));
     fact_text(capture, "function", frame.function);
     fact_bool(capture, "users", frame_is_user(&frame));
-    state_code(frame.code, line, capture);
+    state_code(frame.code, frame.line, capture);
     fact_end(capture);
 }
 
 static void state_parametrizations(PyObject *module, struct capture *capture)
 {
-    PyObject *parametrized = submodules_of(dict_item(submodules_of(module), "parametrizations")), *name,
-             *value;
-    if (!parametrized || !same_text(class_module(type_of(module)), "torch.nn.utils.parametrize"))
-        return;
+    PyObject *lists = submodules_of(dict_item(submodules_of(module), "parametrizations")), *name, *list;
     fact_array(capture, "parametrized");
-    for (ssize_t at = 0; PyDict_Next(parametrized, &at, &name, &value);)
-        fact_text(capture, NULL, text_of(name));
+    for (ssize_t at = 0; lists && PyDict_Next(lists, &at, &name, &list);) {
+        fact_object(capture, NULL);
+        fact_text(capture, "name", text_of(name));
+        fact_text(capture, "by", type_name(dict_item(submodules_of(list), "0")));
+        fact_end(capture);
+    }
     fact_end(capture);
 }
 
@@ -133,7 +138,11 @@ static void state_recomputation(PyObject *module, const char *step, struct captu
         bool prunes = is_a(hook, "torch.nn.utils", "BasePruningMethod");
         if (step[0] == '.' &&
             same_text(text_of(own_attribute(hook, prunes ? "_tensor_name" : "name")), step + 1)) {
-            fact_text(capture, "recomputed_by", prunes ? "prune" : type_name(hook));
+            fact_text(capture, "recomputed_by",
+                      prunes                                ? "prune"
+                      : is_a(hook, "torch", "WeightNorm")   ? "weight_norm"
+                      : is_a(hook, "torch", "SpectralNorm") ? "spectral_norm"
+                                                            : type_name(hook));
             return;
         }
     }
@@ -199,7 +208,7 @@ static void state_object(PyObject *object, struct capture *capture)
         fact_text(capture, "file_name", path_of(object));
     if (is_instance(object, PyModule_Type))
         fact_text(capture, "module_name", text_of(own_attribute(object, "__name__")));
-    if (is_module(object))
+    if (is_parametrized(object))
         state_parametrizations(object, capture);
     PyObject *code = is_a(object, "builtins", "generator") ? guarded_attribute(object, "gi_code") : NULL;
     if (code) {
@@ -218,7 +227,7 @@ void state_evidence(const struct suspect *suspect, size_t start, struct capture 
     if (fault->kind == FAULT_NAME)
         state_name(fault->named, last->object, capture);
     if (fault->kind == FAULT_REFUSED && fault->error)
-        state_raiser(fault->error, capture);
+        state_raiser(fault, capture);
     if (fault->kind == FAULT_GETATTR) {
         PyObject *code = code_of(class_attribute(type_of(last->object), "__getattr__"));
         fact_object(capture, "getattr");

@@ -9,6 +9,7 @@
 #define AGENT_PYTHON_PICKLE_GRAPH_H
 
 #include "agent/python/clone.h"
+#include "agent/python/stack.h"
 
 enum { ROOT_NODE = 0, NO_NODE = -1 };
 
@@ -47,6 +48,7 @@ struct fault {
     PyObject *error, *named;
     const char *hindrance, *link;
     size_t length;
+    const struct frame *frame; /* the method at fault, if the host's traceback shows it */
     /* The host's own error is known to have come from here. */
     bool certain;
 };

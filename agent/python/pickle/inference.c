@@ -2,110 +2,101 @@
 
 #include "agent/python/names.h"
 
-bool is_change_error(PyObject *error)
+static bool is_special_method(const struct frame *frame)
 {
-    const char *message = exception_text(error);
-    return is_instance(error, *PyExc_RuntimeError) && strstr(message, "during iteration") &&
-           (strstr(message, " changed ") || strstr(message, " mutated "));
+    return has_prefix(frame->function, "__");
 }
 
-/* The error begins with the kind of container. An instance's attributes are a dict too. */
-static PyObject *container_named(PyObject *error, PyObject *object)
-{
-    const char *message = exception_text(error);
-    if (has_prefix(message, "deque"))
-        return is_a(object, "collections", "deque") ? object : NULL;
-    if (has_prefix(message, "OrderedDict"))
-        return is_a(object, "collections", "OrderedDict") ? object : NULL;
-    if (!has_prefix(message, "dict"))
-        return is_instance(object, PySet_Type) ? object : NULL;
-    return is_kind(object, TYPE_DICT) ? object : own_attributes(object);
-}
-
-static PyObject *memo_entry(PyObject *memo, const PyObject *object)
-{
-    OWNED PyObject *address = PyLong_FromLong((long)object);
-    return PyDict_GetItem(memo, address);
-}
-
-/* Numbers are not memoized, so a container of nothing else cannot be shown to have been finished. */
-static bool was_finished(PyObject *memo, PyObject *container)
-{
-    PyObject *members = guarded_list(container);
-    for (ssize_t i = 0; i < item_count(members); i++) {
-        PyObject *member = item_at(members, i);
-        if (memo_entry(memo, member))
-            continue;
-        PyObject *value = is_kind(container, TYPE_DICT) && is_kind(member, TYPE_INT)
-                              ? PyDict_GetItem(container, member)
-                              : NULL;
-        if (!value || !memo_entry(memo, value))
-            return false;
-    }
-    return true;
-}
-
-struct progress {
-    struct walk *walk;
-    PyObject *memo;
-    int32_t latest, suspect;
-};
-
-static void inspect_ancestors(void *context, const struct hop *hops, size_t depth, bool fresh)
-{
-    struct progress *progress = context;
-    if (!fresh || hops[depth].node != progress->latest)
-        return;
-    for (size_t i = depth + 1; i-- > 0 && progress->suspect == NO_NODE;) {
-        PyObject *container =
-            container_named(progress->walk->error, progress->walk->graph.nodes[hops[i].node].object);
-        if (container && !was_finished(progress->memo, container))
-            progress->suspect = hops[i].node;
-    }
-}
-
-/* The object that was memoized last lies in the container, which is its nearest unfinished ancestor. */
-void blame_changed_by_memo(struct walk *walk)
-{
-    struct progress progress = {
-        walk, guarded_method(guarded_attribute(walk->pickler, "memo"), "copy", NULL).value, NO_NODE, NO_NODE};
-    long newest = -1;
-    PyObject *address, *entry;
-    for (ssize_t at = 0;
-         is_kind(progress.memo, TYPE_DICT) && PyDict_Next(progress.memo, &at, &address, &entry);) {
-        long position = int_of(item_at(entry, 0), -1);
-        int32_t node = position > newest ? graph_find(&walk->graph, item_at(entry, 1)) : NO_NODE;
-        if (node != NO_NODE) {
-            newest = position;
-            progress.latest = node;
-        }
-    }
-    graph_depth_first(&walk->graph, inspect_ancestors, &progress);
-    if (progress.suspect != NO_NODE)
-        graph_blame(&walk->graph, progress.suspect, (struct fault){FAULT_CHANGED, .error = walk->error});
-}
-
+/* The object that a frame of the copy module, of a pickler or of a reduction is working on. */
 static PyObject *subject_of(const struct frame *frame)
 {
-    static const char *const protocol[] = {"__getstate__", "__reduce__", "__reduce_ex__", "__deepcopy__",
+    static const char *const reducers[] = {"__getstate__", "__reduce__", "__reduce_ex__", "__deepcopy__",
                                            "__getnewargs__"};
     if (frame_is(frame, "copy", NULL))
         return frame_variable(frame, "x");
     if (frame_is(frame, "pickle", "save"))
         return frame_variable(frame, "obj");
-    for (size_t i = 0; i < COUNT_OF(protocol); i++)
-        if (same_text(frame->function, protocol[i]))
+    for (size_t i = 0; i < COUNT_OF(reducers); i++)
+        if (same_text(frame->function, reducers[i]))
             return frame_variable(frame, frame_first_parameter(frame));
     return NULL;
 }
 
-void blame_from_frames(struct walk *walk, const struct stack *stack, int outermost, enum fault_kind kind)
+/* The innermost frame, from `start` to `outermost`, whose subject is in the graph; or -1. */
+static int find_subject(const struct walk *walk, const struct stack *stack, int start, int outermost,
+                        int32_t *node)
 {
-    for (int i = 0; i <= outermost && i < stack->count; i++) {
-        int32_t node = graph_find(&walk->graph, subject_of(&stack->frames[i]));
-        if (node != NO_NODE) {
-            graph_blame(&walk->graph, node, (struct fault){kind, walk->error, .certain = true});
-            return;
+    for (int i = start; i <= outermost && i < stack->count; i++)
+        if ((*node = graph_find(&walk->graph, subject_of(&stack->frames[i]))) != NO_NODE)
+            return i;
+    return -1;
+}
+
+static void blame(struct walk *walk, int32_t node, enum fault_kind kind, const struct frame *frame)
+{
+    graph_blame(&walk->graph, node, (struct fault){kind, walk->error, .frame = frame, .certain = true});
+}
+
+/* What only making the copy would show: a constructor or a __setstate__ that fails. */
+static void blame_failed_method(struct walk *walk, const struct stack *stack, int outermost)
+{
+    int32_t node;
+    int at = find_subject(walk, stack, 0, outermost, &node);
+    if (at < 0)
+        return;
+    const struct frame *frame = &stack->frames[at];
+    if (at > 0 && !is_special_method(frame))
+        frame--;
+    /* Anything else that raises here, such as a signal's handler, says nothing about the object. */
+    if (is_special_method(frame) || frame_is(frame, "copy", "_reconstruct"))
+        blame(walk, node, FAULT_REFUSED, frame);
+    else if (!frame_is_user(frame))
+        blame(walk, node, FAULT_REFUSED, NULL);
+}
+
+static void blame_recursion(struct walk *walk, const struct stack *stack, int outermost)
+{
+    int32_t node;
+    bool in_getattr = stack->unwound > 2 && same_text(stack->frames[1].function, "__getattr__");
+    if (in_getattr && find_subject(walk, stack, 0, outermost, &node) >= 0 &&
+        class_attribute(type_of(walk->graph.nodes[node].object), "__getattr__") &&
+        stack_innermost(stack, "copy", NULL) >= STACK_INNER) {
+        blame(walk, node, FAULT_GETATTR, NULL);
+        return;
+    }
+    blame_chains(walk);
+    if (best_match(walk) >= MATCH_EXACT)
+        return;
+    /* A __deepcopy__ that does not use its memo goes round a cycle for ever. Its first call is the outermost.
+     */
+    for (int i = outermost; i >= STACK_INNER && stack->left_out; i--) {
+        const struct frame *frame = &stack->frames[i];
+        for (int inner = 0; is_special_method(frame) && inner < STACK_INNER; inner++) {
+            if (stack->frames[inner].code == frame->code && find_subject(walk, stack, i, i, &node) >= 0) {
+                blame(walk, node, FAULT_REFUSED, frame);
+                return;
+            }
         }
     }
+}
+
+static bool is_lack_of_resources(PyObject *error)
+{
+    return is_instance(error, *PyExc_OSError) || strstr(type_name(error), "Memory") ||
+           strstr(exception_text(error), "memory");
+}
+
+void infer_faults(struct walk *walk, const struct stack *stack, int outermost)
+{
+    int32_t node;
+    if (best_match(walk) >= MATCH_EXACT || is_lack_of_resources(walk->error))
+        return;
+    if (is_instance(walk->error, *PyExc_RecursionError))
+        blame_recursion(walk, stack, outermost);
+    else if (!is_change_error(walk->error))
+        blame_failed_method(walk, stack, outermost);
+    else if (find_subject(walk, stack, 0, outermost, &node) >= 0)
+        blame(walk, node, FAULT_CHANGED, NULL);
+    else
+        blame_changed(walk);
 }

@@ -1,22 +1,23 @@
 /*
- * Failures that no single object's rules explain. Each of these adds its faults to a finished walk's graph.
- * For the clone only.
+ * Failures that no single object's rules explain. These add their faults to a finished walk's graph. For the
+ * clone only.
  */
 #ifndef AGENT_PYTHON_PICKLE_INFERENCE_H
 #define AGENT_PYTHON_PICKLE_INFERENCE_H
 
-#include "agent/python/pickle/rules.h"
-#include "agent/python/stack.h"
+#include "agent/python/pickle/suspects.h"
+
+/* Does nothing if the walk has found the host's error. The frames up to `outermost` are the pickler's own. */
+void infer_faults(struct walk *walk, const struct stack *stack, int outermost);
 
 /* For a RecursionError: blames the head of each chain that is too long. */
 void blame_chains(struct walk *walk);
 
 /* Whether the error is a container's complaint that it changed while it was being read. */
 bool is_change_error(PyObject *error);
-/* For that error, under the C pickler: blames the container that its memo shows it was in. */
-void blame_changed_by_memo(struct walk *walk);
+void blame_changed(struct walk *walk);
 
-/* Blames the object that the innermost of the frames up to `outermost` was working on. */
-void blame_from_frames(struct walk *walk, const struct stack *stack, int outermost, enum fault_kind kind);
+/* A list of the Thread objects that were running, but for the failing one's. */
+PyObject *other_threads(void);
 
 #endif

@@ -31,11 +31,26 @@ static bool is_probe(const struct frame *frame)
     return strstr(frame->function, "picklable") || strstr(frame->function, "pickleable");
 }
 
+/* Not a buffer, a pipe, /dev/null or a temporary file without a name. */
+static bool is_named_file(PyObject *file)
+{
+    PyObject *raw =
+        file && type_of(file) == module_global("_io", "BufferedWriter") ? builtin_member(file, "raw") : NULL;
+    OWNED PyObject *name =
+        raw && type_of(raw) == module_global("_io", "FileIO") ? PyObject_GetAttrString(raw, "name") : NULL;
+    PyErr_Clear();
+    return name && !is_kind(name, TYPE_INT) && !has_prefix(text_of(name), "/dev/");
+}
+
 static enum timing timing_of(const struct incident *incident, const struct journey *journey)
 {
     const struct stack *stack = &incident->stack;
-    if (journey->start < stack->count && is_probe(&stack->frames[journey->start]))
+    const struct frame *caller = journey->start < stack->count ? &stack->frames[journey->start] : NULL;
+    if (caller && is_probe(caller))
         return EXAMINE_WHEN_SHOWN;
+    /* What the user dumps to a file is a checkpoint too. A library's is a cache. */
+    if (caller && is_named_file(incident->call.file) && frame_is_user(caller))
+        return REPORT_NOW;
     /* A save to memory loses nothing, and may be only a test of the object. */
     const struct route *route = journey->route;
     if (route->timing == REPORT_NOW &&
@@ -63,37 +78,17 @@ static bool recognize(const struct incident *incident, struct recognition *found
     return true;
 }
 
-static void infer_the_rest(struct walk *walk, const struct incident *incident, const struct journey *journey)
-{
-    PyObject *error = incident->exception;
-    int outermost = journey->method == BY_C_PICKLER ? journey->start - 1 : journey->start;
-    if (best_match(walk) >= MATCH_EXACT || is_instance(error, *PyExc_OSError))
-        return;
-    if (is_instance(error, *PyExc_RecursionError))
-        blame_chains(walk);
-    else if (!is_change_error(error))
-        blame_from_frames(walk, &incident->stack, outermost, FAULT_REFUSED);
-    else if (outermost >= 0)
-        blame_from_frames(walk, &incident->stack, outermost, FAULT_CHANGED);
-    else
-        blame_changed_by_memo(walk);
-}
-
 static void state_threads(struct capture *capture)
 {
-    PyObject *threads = module_global("threading", "_active"), *identity, *thread;
-    PyObject *current = guarded_method(loaded_module("_thread"), "get_ident", NULL).value;
+    PyObject *threads = other_threads();
     fact_array(capture, "threads");
-    for (ssize_t at = 0, count = 0;
-         threads && count < THREAD_LIMIT && PyDict_Next(threads, &at, &identity, &thread);) {
-        if (thread == PyDict_GetItem(threads, current))
-            continue;
+    for (ssize_t i = 0; i < item_count(threads) && i < THREAD_LIMIT; i++) {
+        PyObject *thread = item_at(threads, i);
         const char *target = text_of(guarded_attribute(own_attribute(thread, "_target"), "__qualname__"));
         fact_object(capture, NULL);
         fact_text(capture, "name", text_of(own_attribute(thread, "_name")));
         fact_text(capture, "target", *target ? target : type_name(thread));
         fact_end(capture);
-        count++;
     }
     fact_end(capture);
 }
@@ -161,7 +156,10 @@ static void gather_suspects(const struct incident *incident, const struct journe
         fact_note(capture, NOTE_LIMIT,
                   clone_format("time ran out after %d objects; raise SERIALDIAG_TIMEOUT to examine the rest",
                                walk->graph.expanded));
-    infer_the_rest(walk, incident, journey);
+    infer_faults(walk, &incident->stack,
+                 journey->method == BY_C_PICKLER ? journey->start - 1 : journey->start);
+    if (best_match(walk) < MATCH_EXACT)
+        state_write_error(incident->exception, capture);
     struct suspects suspects = suspects_list(walk);
     size_t start = users_root(walk, &suspects, incident, journey);
     PyObject *root =
@@ -185,7 +183,8 @@ static void gather(const struct incident *incident, const struct recognition *fo
     state_output(file, capture);
     if (journey.pickling && incident->seen == SEEN_SHOWN)
         state_unfinished_output(file, capture);
-    state_write_error(incident->exception, capture);
+    if (!journey.pickling)
+        state_write_error(incident->exception, capture);
     fact_object(capture, "pickling");
     state_reasons(incident, &journey, capture);
     fact_end(capture);

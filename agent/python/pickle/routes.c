@@ -170,5 +170,9 @@ bool journey_find(const struct incident *incident, struct journey *journey)
     enum pickle_function function = incident->call.function;
     if (function >= PICKLE_DUMP && function <= PICKLER_DUMP)
         return find_c_pickler(incident, journey);
-    return incident->seen == SEEN_SHOWN && find_in_frames(&incident->stack, journey);
+    if (incident->seen != SEEN_SHOWN || !find_in_frames(&incident->stack, journey))
+        return false;
+    /* A recursion of the program's own may happen to end in a copy. */
+    return !is_instance(incident->exception, *PyExc_RecursionError) || !incident->stack.left_out ||
+           journey->start >= STACK_INNER;
 }

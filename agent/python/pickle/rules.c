@@ -19,6 +19,12 @@ bool same_error(PyObject *a, PyObject *b)
     return a && b && type_of(a) == type_of(b) && same_text(exception_text(a), exception_text(b));
 }
 
+bool is_parametrized(PyObject *object)
+{
+    return same_text(class_module(type_of(object)), "torch.nn.utils.parametrize") &&
+           dict_item(submodules_of(object), "parametrizations");
+}
+
 static enum breed_kind kind_of(PyObject *object)
 {
     if (is_tensor(object))
@@ -98,8 +104,10 @@ PyObject *judge(struct walk *walk, PyObject *object, struct outcome outcome, enu
         fault.kind = FAULT_UNEXAMINED;
     else if (is_getattr_error(object, outcome.error))
         fault.kind = FAULT_GETATTR;
+    else if (is_parametrized(object))
+        /* It refuses for a reason of its own, and what it holds may have others. */
+        graph_link_entries(graph, own_attributes(object), EDGE_FIELD);
     else if (is_module(object))
-        /* It refuses for a reason of its own, and its submodules may have others. */
         graph_link(graph, submodules_of(object), (struct edge){.kind = EDGE_PART});
     graph_blame(graph, graph->expanded, fault);
     return outcome.value;

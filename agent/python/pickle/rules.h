@@ -47,6 +47,7 @@ struct walk {
 void walk_run(struct walk *walk, PyObject *root);
 
 bool same_error(PyObject *a, PyObject *b);
+bool is_parametrized(PyObject *object);
 
 /* The rest is shared between the methods' files, and concerns the node that is being expanded. */
 

@@ -83,7 +83,8 @@ static bool expand_scripted(struct walk *walk, PyObject *scripted)
     PyObject *protocol = PyLong_FromLong(walk->protocol);
     struct outcome outcome = guarded_method(scripted, "__reduce_ex__", protocol);
     PyObject *state = item_at(outcome.value, 2);
-    PyObject *compiled = dict_item(state, "_c");
+    PyObject *traced = dict_item(state, "_actual_script_module");
+    PyObject *compiled = traced ? own_attribute(traced, "_c") : dict_item(state, "_c");
     if (outcome.value && !compiled)
         return false;
     if (compiled &&

@@ -213,12 +213,29 @@ static void state_holder(const struct suspect *suspect, size_t start, struct cap
     fact_end(capture);
 }
 
+/* Suspects share their first steps, and a search for a name is slow. */
+static const char *cached_name(const struct stack *stack, int outside, PyObject *object)
+{
+    static struct {
+        const PyObject *object;
+        const char *name;
+    } known[NAMED_STEPS * NAMED_LIMIT];
+    size_t at = 0;
+    while (known[at].object && known[at].object != object)
+        at++;
+    if (!known[at].object) {
+        known[at].object = object;
+        known[at].name = variable_name(stack, outside, object);
+    }
+    return known[at].name;
+}
+
 static void state_alias(const struct suspect *suspect, size_t start, const struct stack *stack, int outside,
                         struct capture *capture)
 {
     const struct trail *trail = &suspect->trail;
     for (size_t i = start + 1; i <= suspect->holder && i <= start + NAMED_STEPS; i++) {
-        const char *name = variable_name(stack, outside, trail->steps[i].object);
+        const char *name = cached_name(stack, outside, trail->steps[i].object);
         if (!name)
             continue;
         fact_object(capture, "alias");

@@ -20,7 +20,8 @@
  *   getattr          {raises, file, line}          generator   {name, file, line}
  *   method           {path, name, owner}           captured    {by, name, file, line}
  *   model            {path, type}
- *   file_name, module_name, grad_fn, recomputed_by, parametrized[]
+ *   parametrized[]   {name, by}
+ *   file_name, module_name, grad_fn, recomputed_by
  */
 #ifndef AGENT_PYTHON_PICKLE_SUSPECTS_H
 #define AGENT_PYTHON_PICKLE_SUSPECTS_H

@@ -46,7 +46,8 @@ static const char *step_by_asking(PyObject *holder, const struct edge *edge, PyO
     if (edge->kind == EDGE_ENTRY && is_atom(edge->key) &&
         guarded_method(holder, "get", edge->key).value == wanted)
         return step_key(edge->key);
-    if (!is_a(holder, "collections", "deque") && !is_a(holder, "numpy", "ndarray"))
+    if (!is_a(holder, "collections", "deque") && !is_a(holder, "collections", "UserList") &&
+        !is_a(holder, "numpy", "ndarray"))
         return NULL;
     bool flat = int_of(guarded_attribute(holder, "ndim"), 1) != 1;
     PyObject *items = guarded_list(flat ? guarded_attribute(holder, "flat") : holder);
@@ -61,6 +62,8 @@ static bool goes_unsaid(PyObject *holder, PyObject *object)
 {
     PyObject *tables[MODULE_TABLE_COUNT];
     module_tables(holder, tables);
+    if (is_a(holder, "collections", "UserDict") || is_a(holder, "collections", "UserList"))
+        return object == own_attribute(holder, "data") || object == own_attributes(holder);
     return object == own_attributes(holder) || object == tables[0] || object == tables[1] ||
            object == tables[2];
 }
@@ -85,7 +88,7 @@ static size_t find_step(const struct graph *graph, PyObject *holder, const struc
         *text = next->edge->kind == EDGE_ENTRY ? step_key(next->edge->key) : NULL;
         return *text != NULL;
     }
-    for (int effort = 1; effort <= SEARCH_DEPTH; effort++) {
+    for (int effort = 1; effort <= (clone_out_of_time() ? 1 : SEARCH_DEPTH); effort++) {
         for (size_t i = 0; i < left && i < LOOKAHEAD; i++) {
             PyObject *wanted = graph->nodes[next[i].node].object;
             if ((i + 1 == left || !goes_unsaid(holder, wanted)) &&

@@ -92,6 +92,21 @@ class Forwards:
         return getattr(self.base, name)
 
 
+class ForwardsWhileRestoring(Forwards):
+    def __setstate__(self, state):
+        self.version = self.base.version
+
+
+class ForgetsMemo(Box):
+    def __deepcopy__(self, memo):
+        return ForgetsMemo(peer=copy.deepcopy(self.peer))
+
+
+class FailsToRestore(Box):
+    def __setstate__(self, state):
+        self.size = state["missing"]
+
+
 class AttributeDict(dict):
     __getattr__ = dict.__getitem__
 
@@ -168,6 +183,7 @@ def spelling():
     fails("slots", UNPICKLABLE, [".shown", "._Slotted__hidden"], Slotted())
     fails("namedtuple", UNPICKLABLE, [".right"], Pair(1, lock()))
     fails("deque", UNPICKLABLE, ["[1]"], collections.deque([[], lock()]))
+    fails("user_dict", UNPICKLABLE, ["['k'][0]"], collections.UserDict(k=collections.UserList([lock()])))
     keys = {(1, "a"): lock(), Split.TRAIN: lock(), "it's": lock(), None: lock()}
     fails("keys", UNPICKLABLE, ["[(1, 'a')]", "[Split.TRAIN]", '["it\'s"]', "[None]"], keys)
     fails("odd_attribute", UNPICKLABLE, [".__dict__['a b']"], Box(**{"a b": lock()}))
@@ -285,6 +301,11 @@ def copies():
     )
     deep("copy_constructor", UNPICKLABLE, [".last"], Box(last=NeedsArguments(1, 2)))
     deep("forwarding", "recursive-getattr", [".a", ".b"], Box(a=Forwards(Box()), b=Forwards(Box())))
+    deep("forwarding_late", "recursive-getattr", ["[0]"], [ForwardsWhileRestoring(Box())])
+    deep("setstate", UNPICKLABLE, [".a"], Box(a=FailsToRestore(x=[])), mentions=["__setstate__ at"])
+    looped = ForgetsMemo()
+    looped.peer = ForgetsMemo(peer=looped)
+    deep("forgets_memo", "recursion-limit", ["[0]"], [looped], mentions=["pass memo"])
     deep("forwarding_shallow", "recursive-getattr", [""], Forwards(Box()), copy.copy)
     deep(
         "attribute_dict",
@@ -362,6 +383,7 @@ def races():
 
     race("race_dict", dump, dict(rows()), lambda live: live.update(new=1))
     race("race_deque", dump, collections.deque(rows()), lambda live: live.append(1))
+    race("race_dumps", pickle.dumps, dict(rows()), lambda live: live.update(new=1))
     race("race_copy", copy.deepcopy, dict(rows()), lambda live: live.pop("7"), operation="copy")
 
 

@@ -3,6 +3,7 @@
 import copy
 import importlib.util
 import io
+import os
 import threading
 import warnings
 
@@ -132,7 +133,7 @@ def saves():
             "script_function",
             "script-module-in-pickle",
             [".act"],
-            Net(act=torch.jit.trace(torch.relu, torch.ones(1))),
+            Net(act=torch.jit.trace(lambda x: x + 1, torch.ones(1))),
             save,
         )
 
@@ -152,7 +153,7 @@ def copies():
         NON_LEAF,
         [".body[0].weight", ".body[2].weight"],
         model,
-        mentions=["WeightNorm", "prune.remove(value.body[2], 'weight')"],
+        mentions=["computed by weight_norm", "prune.remove(value.body[2], 'weight')"],
     )
     if VERSION >= (1, 13):
         model = Net()
@@ -176,6 +177,16 @@ def copies():
 class Leaks(Samples):
     def __getitem__(self, index):
         return {"x": torch.ones(2), "guard": lock()}
+
+
+def join_group():
+    """Some releases of Gloo announce themselves on standard output."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    torch.distributed.init_process_group(
+        "gloo", store=torch.distributed.FileStore("store", 1), rank=0, world_size=1
+    )
+    os.dup2(stdout, 1)
 
 
 def sends():
@@ -225,9 +236,7 @@ def sends():
         lambda v: torch.multiprocessing.spawn(nothing, (1, v)),
     )
     if VERSION >= (1, 8) and torch.distributed.is_available():
-        torch.distributed.init_process_group(
-            "gloo", store=torch.distributed.FileStore("store", 1), rank=0, world_size=1
-        )
+        join_group()
         sent(
             "gather",
             UNPICKLABLE,

@@ -157,7 +157,7 @@ static void set_headline(const json_t *facts, const char *cause, size_t holders,
     bool whole = holders == 1 && !has_text(json_array_get(get(report, "culprits"), 0), "holder");
     if (equal(cause, "changed-during-save"))
         set_cause(report, cause, "%s failed because part of %s changed while it was being read", api, root);
-    else if (equal(cause, "recursion-limit"))
+    else if (text_is(json_array_get(get(facts, "suspects"), 0), "kind", "chain"))
         set_cause(report, cause, "%s cannot %s %s, which nests too deeply", api, verb, root);
     else if (equal(cause, "unknown"))
         set_cause(report, cause,
@@ -220,7 +220,9 @@ static bool explain_pickling(const json_t *facts, json_t *report)
     if (get_bool(facts, "pickling.changed"))
         add_threads(facts, report);
     if (text_is(first, "kind", "changed") && !text_is(first, "match", "certain"))
-        add_note(report, NOTE_INFERRED, "the container is inferred from how far the pickler had come");
+        add_note(report, NOTE_INFERRED, "the container is inferred from %s",
+                 has_text(facts, "pickling.pickler") ? "how far the pickler had come"
+                                                     : "what the other threads' functions refer to");
     add_pickling_fixes(facts, report);
     return true;
 }

@@ -80,39 +80,43 @@ static void fix_parametrized(const json_t *facts, const json_t *suspect, json_t 
     add_state_dict_fix(facts, suspect, report);
     add_fix(report,
             "or fold it into the weight first: torch.nn.utils.parametrize.remove_parametrizations(%s, '%s')",
-            expression, as_text(json_array_get(get(suspect, "parametrized"), 0)));
+            expression, get_text(json_array_get(get(suspect, "parametrized"), 0), "name"));
 }
 
 static void fix_scripted(const json_t *facts, const json_t *suspect, json_t *report)
 {
     AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
+    bool saving = text_is(facts, "operation", "save"), whole = !has_text(suspect, "path");
+    if (!whole)
+        add_state_dict_fix(facts, suspect, report);
+    if (saving && torch_version(facts) < VERSION(2, 16))
+        add_fix(report, "save TorchScript with its own call: torch.jit.save(%s, path)", expression);
     add_state_dict_fix(facts, suspect, report);
-    if (text_is(facts, "operation", "save") && torch_version(facts) < VERSION(2, 16))
-        add_fix(report, "write the compiled part by itself: torch.jit.save(%s, path)", expression);
     add_fix(report, "keep the plain Python version in %s, and script it after %s", expression,
-            text_is(facts, "operation", "save") ? "loading"
-            : is_copy(facts)                    ? "copying"
-                                                : "it has arrived");
+            saving           ? "loading"
+            : is_copy(facts) ? "copying"
+                             : "it has arrived");
 }
 
 static void fix_non_leaf(const json_t *facts, const json_t *suspect, json_t *report)
 {
     AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
     AUTO_FREE char *owner = suspect_expression(facts, suspect, "owner.path");
-    const char *maker = get_text(suspect, "recomputed_by"), *weight = get_text(suspect, "owner.attribute");
+    const char *maker = get_text(suspect, "recomputed_by");
     if (equal(maker, "prune")) {
         add_fix(report, "make the pruning permanent first: torch.nn.utils.prune.remove(%s, '%s')", owner,
-                weight);
-    } else if (equal(maker, "WeightNorm") || equal(maker, "SpectralNorm")) {
-        bool spectral = equal(maker, "SpectralNorm");
-        const char *function = spectral ? "spectral_norm" : "weight_norm";
-        if (is_copy(facts) && torch_version(facts) >= (spectral ? VERSION(1, 9) : VERSION(2, 1)))
-            add_fix(report, "use torch.nn.utils.parametrizations.%s in place of torch.nn.utils.%s", function,
-                    function);
+                get_text(suspect, "owner.attribute"));
+    } else if (*maker) {
+        /* A parametrized module can be copied, but not pickled. */
+        if (is_copy(facts) && ends_with(maker, "_norm") &&
+            torch_version(facts) >= (equal(maker, "weight_norm") ? VERSION(2, 1) : VERSION(1, 13)))
+            add_fix(report, "use torch.nn.utils.parametrizations.%s in place of torch.nn.utils.%s", maker,
+                    maker);
         add_fix(report, "first set %s = %s.detach(); the next forward pass computes it again", expression,
                 expression);
     } else {
-        add_fix(report, "store it detached: call .detach() where %s is set", expression);
+        add_fix(report, "call .detach() on the tensor before it is stored in %s%s", expression,
+                get_count(facts, "suspects") > 1 ? ", and likewise for any others" : "");
         if (is_copy(facts) && get(suspect, "model"))
             add_fix(report, "make the copy before the first forward pass, or clear such attributes first");
     }
@@ -120,6 +124,14 @@ static void fix_non_leaf(const json_t *facts, const json_t *suspect, json_t *rep
 
 static void fix_chain(const json_t *facts, const json_t *suspect, json_t *report)
 {
+    if (get(suspect, "raised")) {
+        add_fix(report, "%s.%s ends up calling itself: %s", get_text(suspect, "type"),
+                get_text(suspect, "raised.function"),
+                text_is(suspect, "raised.function", "__deepcopy__")
+                    ? "set memo[id(self)] to the new object first, and pass memo to each deepcopy()"
+                    : "build its result from self.__dict__, not from a copy of self");
+        return;
+    }
     add_fix(report,
             "keep the %s objects in a list and link them by index, or leave %s out in __getstate__ and "
             "restore it in __setstate__",

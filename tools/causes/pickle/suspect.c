@@ -17,6 +17,8 @@ const char *suspect_cause(const json_t *suspect)
     for (size_t i = 0; i < COUNT_OF(by_kind); i++)
         if (text_is(suspect, "kind", by_kind[i].kind))
             return by_kind[i].cause;
+    if (text_is(suspect, "raised.type", "RecursionError"))
+        return "recursion-limit";
     if (get_count(suspect, "parametrized"))
         return "parametrized-module";
     if (get(suspect, "named"))
@@ -85,7 +87,8 @@ static void describe_refusal(const json_t *suspect, struct text *out)
     if (get_count(suspect, "parametrized")) {
         text_append(out, "with a parametrization on");
         for_each_item(name, get(suspect, "parametrized"))
-            text_printf(out, "%s %s", name_index ? "," : "", as_text(name));
+            text_printf(out, "%s %s (%s)", name_index ? "," : "", get_text(name, "name"),
+                        get_text(name, "by"));
     } else if (has_text(suspect, "file_name")) {
         text_printf(out, "open on %s", get_text(suspect, "file_name"));
     } else if (has_text(suspect, "module_name")) {
@@ -97,9 +100,12 @@ static void describe_refusal(const json_t *suspect, struct text *out)
             text_printf(out, "from %s", place);
         else
             text_printf(out, "from %s()", name);
+    } else if (text_is(suspect, "raised.function", "_reconstruct")) {
+        text_printf(out, "whose copy cannot be made from what its __reduce__ gives (%s)",
+                    get_text(suspect, "raised.type"));
     } else if (get(suspect, "raised")) {
         AUTO_FREE char *place = suspect_place(get(suspect, "raised"));
-        text_printf(out, "refused by %s at %s, which raises %s", get_text(suspect, "raised.function"), place,
+        text_printf(out, "for which %s at %s raises %s", get_text(suspect, "raised.function"), place,
                     get_text(suspect, "raised.type"));
     }
 }

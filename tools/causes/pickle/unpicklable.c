@@ -25,6 +25,9 @@ static bool add_fix_for_kind(const json_t *facts, const json_t *suspect, const c
     else if (text_is(suspect, "kind", "malformed"))
         add_fix(report, "give %s a __reduce__ that returns (callable, args) for its real class",
                 get_text(suspect, "type"));
+    else if (text_is(suspect, "raised.function", "_reconstruct"))
+        add_fix(report, "give %s a __reduce__ whose arguments are those that its constructor takes",
+                get_text(suspect, "type"));
     else if (is_lazy_sequence(type))
         add_fix(report, "wrap it in list(...) where %s is set", holder);
     else if (equal(type, "mappingproxy") || equal(type, "memoryview"))
