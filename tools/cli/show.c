@@ -1,15 +1,28 @@
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "tools/cli/cli.h"
+#include "tools/cli/results.h"
+#include "tools/report/redact.h"
 #include "tools/report/render.h"
 #include "tools/report/saved.h"
+#include "tools/report/settings.h"
 
 static const char HELP[] =
-    "usage: serialdiag show [--format text|markdown] REPORT\n"
+    "usage: serialdiag show [OPTION...] [REPORT|FOLDER...]\n"
     "\n"
-    "Prints a saved report: as text with its values and frames, or as Markdown for an issue.\n";
+    "Prints a saved report. Several reports, or folders of them, are grouped by fingerprint, and the\n"
+    "failure that came first is shown first. The default is $SERIALDIAG_DIR, or serialdiag-reports.\n"
+    "\n"
+    "  -f, --format FORMAT  text, markdown (an issue about the first failure), title (that issue's)\n"
+    "                       or junit\n"
+    "  --junit FILE         also write the failures to FILE as JUnit XML\n"
+    "  -a, --all            include the failures that tests expected\n"
+    "\n"
+    "To file an issue:\n"
+    "  serialdiag show -f markdown | gh issue create -t \"$(serialdiag show -f title)\" --body-file -\n";
 
-static void render_text(const json_t *report, struct text *out)
+static void render_report(const json_t *report, struct text *out)
 {
     render_summary(report, out);
     if (get_count(report, "value_stack")) {
@@ -20,25 +33,95 @@ static void render_text(const json_t *report, struct text *out)
     render_frames(get(report, "frames"), out);
 }
 
-static int run_show(int argc, char **argv)
+static struct error *render(const json_t *digest, const char *format, bool is_one_file, struct text *out)
 {
-    static const struct option options[] = {{"format", required_argument, NULL, 'f'}, {0}};
-    const char *format = "text";
-    while (next_option(argc, argv, "f:", options) != -1)
-        format = optarg;
-    if (!equal(format, "text") && !equal(format, "markdown"))
-        return usage_error("unknown format '%s'", format);
-    if (argc - optind != 1)
-        return usage_error("one report is needed");
-
-    AUTO_JSON json_t *report = NULL;
-    if (print_error(report_load(argv[optind], &report)))
-        return EXIT_FAILURE;
-    AUTO_TEXT struct text out = {0};
-    (equal(format, "text") ? render_text : render_markdown)(report, &out);
-    fputs(text_string(&out), stdout);
-    return EXIT_SUCCESS;
+    const json_t *first = json_array_get(get(digest, "failures"), 0);
+    if (equal(format, "junit")) {
+        render_junit(digest, out);
+    } else if (equal(format, "text") && is_one_file) {
+        render_report(first, out);
+    } else if (equal(format, "text")) {
+        render_digest(digest, false, out);
+    } else if (!first) {
+        return error_create("there is no failure to write an issue about");
+    } else if (equal(format, "markdown")) {
+        render_digest_markdown(digest, out);
+    } else {
+        render_title(first, out);
+        text_append_char(out, '\n');
+    }
+    return NULL;
 }
 
-static const struct command show = {"show", "print a saved report", HELP, run_show};
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* It is read only once, because it may be a pipe. */
+static struct error *digest_of_file(const char *path, json_t **digest)
+{
+    json_t *report = NULL;
+    TRY(report_load(path, &report));
+    if (json_is_false(get(report, "redacted")))
+        redact(report);
+    *digest = new_object();
+    push(array_at(*digest, "failures"), report);
+    return NULL;
+}
+
+struct request {
+    const char *format, *junit;
+    bool includes_expected;
+    char **paths;
+    int path_count;
+};
+
+static struct error *digest_of_paths(const struct request *request, json_t **digest)
+{
+    AUTO(collection_deinit) struct collection collection = {.includes_expected = request->includes_expected};
+    for (char **path = request->paths; path < request->paths + request->path_count; path++)
+        TRY((is_folder(*path) ? collect_folder : collect_file)(&collection, *path));
+    *digest = conclude_collection(&collection, request->junit || equal(request->format, "junit"));
+    if (collection.problems && !collection.reports && !collection.expected)
+        return error_create("no report could be read");
+    return NULL;
+}
+
+static struct error *show_paths(const struct request *request)
+{
+    bool is_one_file = request->path_count == 1 && !is_folder(request->paths[0]);
+    AUTO_JSON json_t *digest = NULL;
+    TRY(is_one_file ? digest_of_file(request->paths[0], &digest) : digest_of_paths(request, &digest));
+    AUTO_TEXT struct text out = {0};
+    TRY(render(digest, request->format, is_one_file, &out));
+    fputs(text_string(&out), stdout);
+    return request->junit ? write_junit(digest, request->junit) : NULL;
+}
+
+static int run_show(int argc, char **argv)
+{
+    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                            {"junit", required_argument, NULL, 'j'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {0}};
+    struct request request = {.format = "text"};
+    for (int option; (option = next_option(argc, argv, "f:a", options)) != -1;) {
+        if (option == 'a')
+            request.includes_expected = true;
+        else
+            *(option == 'f' ? &request.format : &request.junit) = optarg;
+    }
+    if (!equal(request.format, "text") && !equal(request.format, "markdown") &&
+        !equal(request.format, "title") && !equal(request.format, "junit"))
+        return usage_error("unknown format '%s'", request.format);
+    char *folder = (char *)settings_folder();
+    request.paths = optind < argc ? argv + optind : &folder;
+    request.path_count = optind < argc ? argc - optind : 1;
+    return print_error(show_paths(&request)) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct command show = {"show", "print saved reports, or an issue made from them", HELP,
+                                    run_show};
 REGISTER(command, show);

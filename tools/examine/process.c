@@ -1,4 +1,6 @@
-/* What only the living process can tell about itself: its command line and its libtorch's version. */
+/* What only the living process can tell about itself: its command line, and which PyTorch it has loaded. */
+#include <dirent.h>
+
 #include "tools/base/facts.h"
 #include "tools/base/files.h"
 #include "tools/base/version.h"
@@ -21,14 +23,23 @@ static void put_version(json_t *environment, const char *text)
         put(environment, "torch", new_bytes(text, strcspn(text, "'\"\r\n ")));
 }
 
+static char *beside(const char *library, const char *relative)
+{
+    return format_string("%.*s%s", (int)(base_name(library) - library), library, relative);
+}
+
+static void read_beside(const char *library, const char *relative, struct text *contents)
+{
+    AUTO_FREE char *path = beside(library, relative);
+    error_destroy(read_file(path, 1 << 16, contents));
+}
+
 static void find_torch_version(const char *library, json_t *environment)
 {
     for (size_t i = 0; i < COUNT_OF(version_files) && !has_text(environment, "torch"); i++) {
-        AUTO_FREE char *path =
-            format_string("%.*s%s", (int)(base_name(library) - library), library, version_files[i].file);
         AUTO_TEXT struct text contents = {0};
-        AUTO_ERROR struct error *error = read_file(path, 1 << 16, &contents);
-        const char *at = error ? NULL : strstr(text_string(&contents), version_files[i].before);
+        read_beside(library, version_files[i].file, &contents);
+        const char *at = strstr(text_string(&contents), version_files[i].before);
         put_version(environment, at ? at + strlen(version_files[i].before) : NULL);
     }
     /* Debian puts it in the library's name. */
@@ -37,44 +48,99 @@ static void find_torch_version(const char *library, json_t *environment)
         put_version(environment, suffix + strlen(".so."));
 }
 
-static const char *find_libtorch(const struct host *host)
+static const char *find_library(const struct host *host, const char *prefix)
 {
-    for (size_t i = 0; i < host->mapping_count; i++) {
-        const char *name = base_name(host->mappings[i].path);
-        if (starts_with(name, "libtorch_cpu.so") || starts_with(name, "libtorch.so"))
+    for (size_t i = 0; i < host->mapping_count; i++)
+        if (starts_with(base_name(host->mappings[i].path), prefix))
             return host->mappings[i].path;
-    }
     return NULL;
 }
 
-static void put_command(const struct host *host, json_t *environment)
+/* A build's own account of itself, in the words of PyTorch's bug template. */
+static void describe_build(const char *library, json_t *environment)
+{
+    static const struct {
+        const char *field, *line;
+    } members[] = {{"torch_debug", "\ndebug"},
+                   {"torch_cuda", "\ncuda"},
+                   {"torch_hip", "\nhip"},
+                   {"torch_git", "\ngit_version"}};
+    AUTO_TEXT struct text contents = {0};
+    read_beside(library, "../version.py", &contents);
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        const char *line = strstr(text_string(&contents), members[i].line);
+        const char *value = line ? line + 1 + strcspn(line + 1, "=\n") : "";
+        if (*value != '=')
+            continue;
+        value += strspn(value, "= '\"");
+        put(environment, members[i].field, new_bytes(value, strcspn(value, "'\"\r\n")));
+    }
+}
+
+/* Private packages are nobody's business, so only these are named. */
+static bool is_relevant(const char *package)
+{
+    static const char *const names[] = {
+        "accelerate-",  "cloudpickle-",  "deepspeed-",   "dill-", "joblib-",
+        "lightning-",   "numpy-",        "onnx-",        "peft-", "pytorch_lightning-",
+        "ray-",         "safetensors-",  "tensorboard-", "timm-", "torchaudio-",
+        "torchvision-", "transformers-", "triton-"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (starts_with(package, names[i]))
+            return true;
+    return false;
+}
+
+static int is_relevant_record(const struct dirent *entry)
+{
+    return ends_with(entry->d_name, ".dist-info") && is_relevant(entry->d_name);
+}
+
+static void list_packages(const char *library, json_t *environment)
+{
+    AUTO_FREE char *folder = beside(library, "../..");
+    AUTO_FREE struct dirent **records = NULL;
+    AUTO_TEXT struct text list = {0};
+    int count = scandir(folder, &records, is_relevant_record, alphasort);
+    for (int i = 0; i < count; i++) {
+        char *version = records[i]->d_name;
+        *strrchr(version, '.') = '\0';
+        const char *name = strsep(&version, "-");
+        text_printf(&list, "%s%s==%s", i ? " " : "", name, version ? version : "");
+        free(records[i]);
+    }
+    put_text(environment, "packages", list.data);
+}
+
+static void put_command(const struct host *host, json_t *found)
 {
     AUTO_FREE char *path = format_string("/proc/%d/cmdline", host->pid);
-    AUTO_TEXT struct text words = {0};
-    error_destroy(read_file(path, MAX_COMMAND_BYTES, &words));
     AUTO_TEXT struct text line = {0};
-    for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1) {
+    error_destroy(read_file(path, MAX_COMMAND_BYTES, &line));
+    json_t *words = array_at(found, "command");
+    for (size_t at = 0; at < line.length; at += strlen(line.data + at) + 1) {
         /* Whole words only: half a credential would no longer be recognized. */
-        if (line.length + strlen(words.data + at) > MAX_COMMAND_BYTES) {
-            text_append(&line, " ...");
+        bool fits = at + strlen(line.data + at) <= MAX_COMMAND_BYTES;
+        push(words, new_text(fits ? line.data + at : "..."));
+        if (!fits)
             break;
-        }
-        text_append(&line, at ? " " : "");
-        if (strpbrk(words.data + at, " \t\n"))
-            text_append_literal(&line, words.data + at, strlen(words.data + at));
-        else
-            text_append(&line, words.data + at);
     }
-    put_text(environment, "command", line.data);
 }
 
 static void examine_process(struct host *host, const json_t *facts, json_t *found)
 {
     json_t *environment = object_at(found, "environment");
-    const char *libtorch = find_libtorch(host);
+    const char *libtorch = find_library(host, "libtorch_cpu.so");
+    libtorch = libtorch ? libtorch : find_library(host, "libtorch.so");
     if (libtorch && !has_text(facts, "environment.torch"))
         find_torch_version(libtorch, environment);
-    put_command(host, environment);
+    /* Conda keeps libtorch outside the Python package, but not the bindings. */
+    const char *bindings = find_library(host, "libtorch_python.so");
+    if (bindings) {
+        describe_build(bindings, environment);
+        list_packages(bindings, environment);
+    }
+    put_command(host, found);
     if (host->memory < 0)
         add_note(found, NOTE_NOT_EXAMINED,
                  "the process's memory cannot be read: it is not dumpable, or /proc is not mounted");

@@ -1,54 +1,76 @@
-/* The versions and the job. Only the variables that are named here are ever read into a report. */
+/* The machine and the job. Only the variables that are named here are ever read into a report. */
+#include <cpuid.h>
 #include <sys/utsname.h>
 
 #include "tools/base/files.h"
 #include "tools/report/report.h"
+#include "tools/report/settings.h"
 
-/* The first that is set wins. */
+enum { MAX_NUMBER_DIGITS = 9 };
+
+/* The first that is set wins: under Slurm, torchrun's ranks lie within one task. */
 static const struct {
-    const char *field, *variable;
-} numbers[] =
-    {
-        {"rank", "RANK"},
-        {"rank", "SLURM_PROCID"},
-        {"rank", "OMPI_COMM_WORLD_RANK"},
-        {"rank", "PMI_RANK"},
-        {"world_size", "WORLD_SIZE"},
-        {"world_size", "SLURM_NTASKS"},
-        {"world_size", "OMPI_COMM_WORLD_SIZE"},
-        {"world_size", "PMI_SIZE"},
-},
-  texts[] = {
-      {"ci_job", "GITHUB_JOB"},      {"ci_job", "CI_JOB_NAME"}, {"ci_job", "JOB_NAME"},
-      {"ci_run", "GITHUB_RUN_ID"},   {"ci_run", "CI_JOB_ID"},   {"ci_run", "BUILD_NUMBER"},
-      {"slurm_job", "SLURM_JOB_ID"},
+    const char *field;
+    bool is_number;
+    const char *variables[4];
+} job_fields[] = {
+    {"rank", true, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}},
+    {"world_size", true, {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"}},
+    {"ci_job", false, {"GITHUB_JOB", "CI_JOB_NAME", "JOB_NAME"}},
+    {"ci_run", false, {"GITHUB_RUN_ID", "CI_JOB_ID", "BUILD_NUMBER"}},
+    {"slurm_job", false, {"SLURM_JOB_ID"}},
+    {"run", false, {"SERIALDIAG_RUN"}},
 };
 
 static void add_job(json_t *environment)
 {
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        const char *value = getenv(numbers[i].variable);
-        if (value && *value && !value[strspn(value, "0123456789")] && !get(environment, numbers[i].field))
-            put_int(environment, numbers[i].field, strtol(value, NULL, 10));
+    for (size_t i = 0; i < COUNT_OF(job_fields); i++) {
+        const char *value = NULL;
+        for (size_t j = 0; !value && j < COUNT_OF(job_fields[i].variables) && job_fields[i].variables[j]; j++)
+            value = variable(job_fields[i].variables[j]);
+        if (!job_fields[i].is_number)
+            put_text(environment, job_fields[i].field, value);
+        else if (value && strlen(value) <= MAX_NUMBER_DIGITS && !value[strspn(value, "0123456789")])
+            put_int(environment, job_fields[i].field, strtol(value, NULL, 10));
     }
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (!get(environment, texts[i].field))
-            put_text(environment, texts[i].field, getenv(texts[i].variable));
+}
+
+/* Puts what follows `key` in the file, up to one of the characters of `ends`. */
+static void put_from_file(json_t *environment, const char *field, const char *path, const char *key,
+                          const char *ends)
+{
+    AUTO_TEXT struct text contents = {0};
+    error_destroy(read_file(path, 1 << 16, &contents));
+    const char *value = strstr(text_string(&contents), key);
+    if (value)
+        put(environment, field, new_bytes(value + strlen(key), strcspn(value + strlen(key), ends)));
+}
+
+/* /proc/cpuinfo takes long to read on a machine with many cores. */
+static void add_processor(json_t *environment)
+{
+    unsigned brand[13] = {0};
+    for (unsigned i = 0, *at = brand; i < 3; i++, at += 4)
+        if (!__get_cpuid(0x80000002 + i, at, at + 1, at + 2, at + 3))
+            return;
+    const char *name = (const char *)brand + strspn((const char *)brand, " ");
+    size_t length = strlen(name);
+    while (length && name[length - 1] == ' ')
+        length--;
+    put(environment, "cpu", new_bytes(name, length));
 }
 
 static void add_system(json_t *environment)
 {
-    static const char key[] = "PRETTY_NAME=\"";
-    AUTO_TEXT struct text release = {0};
-    error_destroy(read_file("/etc/os-release", 1 << 16, &release));
-    const char *name = strstr(text_string(&release), key);
-    if (name)
-        put(environment, "os", new_bytes(name + strlen(key), strcspn(name + strlen(key), "\"\n")));
+    put_from_file(environment, "os", "/etc/os-release", "PRETTY_NAME=\"", "\"\n");
+    put_from_file(environment, "nvidia_driver", "/sys/module/nvidia/version", "", "\n");
+    add_processor(environment);
     struct utsname system;
-    if (uname(&system) == 0) {
-        put_format(environment, "kernel", "%s %s %s", system.sysname, system.release, system.machine);
-        put_text(environment, "host", system.nodename);
-    }
+    if (uname(&system) != 0)
+        return;
+    put_format(environment, "kernel", "%s %s %s", system.sysname, system.release, system.machine);
+    /* The node's name finds a bad machine. Its domain would only name the organization. */
+    put(environment, "host", new_bytes(system.nodename, strcspn(system.nodename, ".")));
 }
 
 void report_add_environment(const json_t *facts, json_t *report)
@@ -60,4 +82,5 @@ void report_add_environment(const json_t *facts, json_t *report)
     put_int(environment, "pid", get_int(facts, "process.pid"));
     add_job(environment);
     put_text(environment, "serialdiag", SERIALDIAG_VERSION);
+    put_copy(report, "command", get(facts, "command"));
 }

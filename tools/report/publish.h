@@ -11,4 +11,7 @@ void publish(const json_t *facts, struct text *answer);
 
 void recount(const json_t *facts);
 
+/* Appends the summaries that publish() withheld for a test that has since failed. */
+void record_verdicts(const json_t *facts, struct text *answer);
+
 #endif

@@ -1,175 +1,190 @@
 #include "tools/report/redact.h"
 
-#include <ctype.h>
+#include "tools/report/masks/masks.h"
+#include "tools/report/settings.h"
 
-#define MASK "<masked>"
+enum kind {
+    OURS,    /* chosen by serialdiag, and read by programs */
+    NAME,    /* a path, a type, a key, a file */
+    SOURCE,  /* a line of the user's program */
+    MESSAGE, /* written by the program or its libraries */
+    PROSE,   /* our sentences, which may quote any of those */
+    HOST,
+};
 
-enum { MIN_SECRET_BYTES = 6, MIN_TOKEN_TAIL = 12 };
+/* One string of the value, and where it stands. */
+struct site {
+    enum kind kind;
+    const json_t *owner;
+    json_t *string;
+};
 
-/* Each rule returns how much of the string at `at` it has dealt with, or 0. */
-typedef size_t rule(const char *start, const char *at, struct text *out);
+struct redaction {
+    struct knowledge knowledge;
+    struct site *sites;
+    size_t site_count;
+};
 
-static bool is_word(char c)
+static void redaction_init(struct redaction *redaction)
 {
-    return isalnum((unsigned char)c) || c == '_' || c == '-';
+    *redaction = (struct redaction){.knowledge = {new_object(), new_object(), new_object()}};
+    learn_environment(&redaction->knowledge);
 }
 
-static size_t word_length(const char *at)
+static void redaction_deinit(struct redaction *redaction)
 {
-    size_t length = 0;
-    while (is_word(at[length]))
-        length++;
-    return length;
+    json_decref(redaction->knowledge.secrets);
+    json_decref(redaction->knowledge.names);
+    json_decref(redaction->knowledge.literals);
+    free(redaction->sites);
 }
 
-static bool starts_word(const char *start, const char *at)
+static enum kind kind_of(const char *member, const char *string)
 {
-    return at == start || !is_word(at[-1]);
+    static const struct {
+        enum kind kind;
+        const char *members;
+    } kinds[] = {
+        {SOURCE, "source"},
+        {MESSAGE, "message"},
+        {HOST, "host"},
+        {NAME, "path holder step type holder_type root function module file repository_file"},
+    };
+    size_t length = strlen(member);
+    if (!strpbrk(string, " /") &&
+        is_listed(member, length, "operation id cause kind language label build_id fingerprint time run"))
+        return OURS;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (is_listed(member, length, kinds[i].members))
+            return kinds[i].kind;
+    return strchr(string, ' ') ? PROSE : NAME;
 }
 
-static bool names_a_secret(const char *name, size_t length)
+static void advance(struct text *text, struct text *next)
 {
-    static const char *const endings[] = {"token",       "secret",     "password",     "passwd",
-                                          "api_key",     "api-key",    "apikey",       "access_key",
-                                          "access-key",  "secret_key", "private_key",  "credential",
-                                          "credentials", "signature",  "authorization"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        size_t size = strlen(endings[i]);
-        if (length >= size && strncasecmp(name + length - size, endings[i], size) == 0)
-            return true;
-    }
-    return false;
-}
-
-static size_t mask_home(const char *start, const char *at, struct text *out)
-{
-    if (*at != '/' || !starts_word(start, at))
-        return 0;
-    const char *home = getenv("HOME");
-    size_t length = 0;
-    if (home && strlen(home) > 1 && starts_with(at, home) && !is_word(at[strlen(home)]))
-        length = strlen(home) - ends_with(home, "/");
-    else if (starts_with(at, "/home/") && at[strlen("/home/")])
-        length = strlen("/home/") + strcspn(at + strlen("/home/"), "/ \t\n'\":");
-    text_append(out, length ? "~" : "");
-    return length;
-}
-
-/* Only as a folder or an account: as a bare word, a name such as "test" would take half the report. */
-static size_t mask_user(const char *start, const char *at, struct text *out)
-{
-    const char *user = at > start && at[-1] == '/' ? getenv("USER") : NULL;
-    if (!user || !*user || !starts_with(at, user) || is_word(at[strlen(user)]) || at[strlen(user)] == '.')
-        return 0;
-    text_append(out, "<user>");
-    return strlen(user);
-}
-
-static size_t mask_url_account(const char *start, const char *at, struct text *out)
-{
-    (void)start;
-    if (!starts_with(at, "://"))
-        return 0;
-    const char *last = memrchr(at + 3, '@', strcspn(at + 3, "/ \t\n'\""));
-    text_append(out, last ? "://" MASK : "");
-    return last ? last - at : 0;
-}
-
-static size_t mask_known_token(const char *start, const char *at, struct text *out)
-{
-    static const char *const prefixes[] = {"hf_", "ghp_",  "gho_",  "ghs_", "ghu_", "github_pat_", "glpat-",
-                                           "sk-", "xoxb-", "xoxp-", "AKIA", "ASIA", "AIza",        "eyJ"};
-    for (size_t i = 0; starts_word(start, at) && i < COUNT_OF(prefixes); i++) {
-        if (!starts_with(at, prefixes[i]))
-            continue;
-        size_t length = word_length(at);
-        bool random = strcspn(at + strlen(prefixes[i]), "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") <
-                      length - strlen(prefixes[i]);
-        if (!random || length < strlen(prefixes[i]) + MIN_TOKEN_TAIL)
-            return 0;
-        while (equal(prefixes[i], "eyJ") && at[length] == '.')
-            length += 1 + word_length(at + length + 1);
-        text_append(out, MASK);
-        return length;
-    }
-    return 0;
-}
-
-/* token=VALUE, "password": "VALUE", --api-key VALUE */
-static size_t mask_named_value(const char *start, const char *at, struct text *out)
-{
-    size_t name = starts_word(start, at) ? word_length(at) : 0;
-    if (!name || !names_a_secret(at, name))
-        return 0;
-    const char *value = at + name + strspn(at + name, "'\" ");
-    if (*value == '=' || *value == ':')
-        value += 1 + strspn(value + 1, " ");
-    else if (*at == '-' && at[name] == ' ')
-        value = at + name + 1;
-    else
-        return 0;
-    bool quoted = *value == '\'' || *value == '"';
-    size_t length = quoted ? strcspn(value + 1, (char[]){*value, '\0'}) : strcspn(value, " \t\n&,;)'\"");
-    if (!length)
-        return 0;
-    text_append_bytes(out, at, value + quoted - at);
-    text_append(out, MASK);
-    return value + quoted + length - at;
-}
-
-static void replace_all(struct text *text, const char *secret)
-{
-    struct text result = {0};
-    const char *rest = text_string(text);
-    for (const char *found; (found = strstr(rest, secret)); rest = found + strlen(secret)) {
-        text_append_bytes(&result, rest, found - rest);
-        text_append(&result, MASK);
-    }
-    text_append(&result, rest);
     text_deinit(text);
-    *text = result;
+    *text = *next;
+    *next = (struct text){0};
 }
 
-static void mask_secret_variables(struct text *text)
+static void apply(void (*mask)(const char *string, struct text *out), struct text *text)
 {
-    for (char **variable = environ; *variable; variable++) {
-        const char *value = strchr(*variable, '=');
-        if (value && strlen(value + 1) >= MIN_SECRET_BYTES && contains(text_string(text), value + 1) &&
-            names_a_secret(*variable, value - *variable))
-            replace_all(text, value + 1);
+    struct text next = {0};
+    mask(text_string(text), &next);
+    advance(text, &next);
+}
+
+/* The rules that suit any string. The caller frees the result. */
+static char *mask_shapes(const struct knowledge *knowledge, enum kind kind, const char *string)
+{
+    struct text text = {0};
+    mask_known_secrets(knowledge, string, &text);
+    apply(mask_credentials, &text);
+    if (kind != SOURCE)
+        apply(mask_named_values, &text);
+    apply(kind == HOST ? mask_host_name : mask_people, &text);
+    return text_take(&text);
+}
+
+/* Keys that hold users' text are renamed, and keep their order. */
+static void mask_keys(const struct knowledge *knowledge, json_t *object)
+{
+    AUTO_JSON json_t *renamed = new_object();
+    bool changed = false;
+    const char *key;
+    json_t *member;
+    json_object_foreach(object, key, member) {
+        AUTO_FREE char *masked = mask_shapes(knowledge, NAME, key);
+        AUTO_FREE char *numbered = format_string("%s %zu", masked, json_object_size(renamed));
+        changed |= !equal(masked, key);
+        put(renamed, json_object_get(renamed, masked) ? numbered : masked, json_incref(member));
+    }
+    if (changed) {
+        json_object_clear(object);
+        json_object_update(object, renamed);
     }
 }
 
-char *redact_string(const char *string)
+static void gather(struct redaction *redaction, const json_t *owner, const char *member, json_t *value,
+                   bool has_users_keys)
 {
-    static rule *const rules[] = {mask_home, mask_user, mask_url_account, mask_known_token, mask_named_value};
-    AUTO_TEXT struct text source = {0};
-    text_append(&source, string);
-    mask_secret_variables(&source);
-
-    struct text out = {0};
-    for (const char *at = source.data; *at;) {
-        size_t taken = 0;
-        for (size_t i = 0; !taken && i < COUNT_OF(rules); i++)
-            taken = rules[i](source.data, at, &out);
-        if (!taken)
-            text_append_char(&out, *at);
-        at += taken ? taken : 1;
+    if (json_is_string(value)) {
+        redaction->sites = grow(redaction->sites, redaction->site_count, sizeof *redaction->sites);
+        redaction->sites[redaction->site_count++] =
+            (struct site){kind_of(member, as_text(value)), owner, value};
     }
-    return text_take(&out);
+    for_each_item(item, value)
+        gather(redaction, owner, member, item, has_users_keys);
+    if (has_users_keys)
+        mask_keys(&redaction->knowledge, value);
+    const char *key;
+    json_t *child;
+    json_object_foreach(value, key, child)
+        gather(redaction, value, key, child, has_users_keys || equal(key, "details") || equal(key, "file"));
+}
+
+/* Where our sentence begins to quote an error, as in "its __getstate__ raised ValueError: ...". */
+static const char *quoted_error(const char *prose)
+{
+    static const char *const endings[] = {"Error: ", "Exception: ", "Error(", "Exception("};
+    const char *first = prose + strlen(prose);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        const char *found = strstr(prose, endings[i]);
+        first = found && found < first ? found : first;
+    }
+    return first;
+}
+
+static void mask_site(struct knowledge *knowledge, const struct site *site)
+{
+    /* First, because a secret may hold a quote. */
+    AUTO_TEXT struct text known = {0};
+    mask_known_secrets(knowledge, as_text(site->string), &known);
+    const char *string = text_string(&known);
+
+    AUTO_TEXT struct text text = {0};
+    if (site->kind == NAME || site->kind == HOST) {
+        text_append(&text, string);
+    } else if (site->kind == SOURCE) {
+        mask_source(knowledge, get_text(site->owner, "file"), string, &text);
+    } else {
+        const char *message = site->kind == MESSAGE ? string : quoted_error(string);
+        AUTO_FREE char *prose = must(strndup(string, message - string));
+        AUTO_TEXT struct text without_tensors = {0};
+        mask_quotations(knowledge, prose, &text);
+        mask_tensor_values(message, &without_tensors);
+        mask_message(knowledge, text_string(&without_tensors), &text);
+    }
+    AUTO_FREE char *masked = mask_shapes(knowledge, site->kind, text_string(&text));
+    AUTO_JSON json_t *valid = new_text(masked);
+    json_string_set_nocheck(site->string, as_text(valid));
 }
 
 void redact(json_t *value)
 {
-    if (json_is_string(value)) {
-        AUTO_FREE char *masked = redact_string(as_text(value));
-        AUTO_JSON json_t *valid = new_text(masked);
-        json_string_set(value, as_text(valid));
+    if (!settings_redact())
+        return;
+    AUTO(redaction_deinit) struct redaction redaction;
+    redaction_init(&redaction);
+    mask_command(&redaction.knowledge, get(value, "command"));
+    gather(&redaction, NULL, "", value, false);
+    /* Each kind is judged by what those before it have taught. */
+    for (enum kind kind = NAME; kind <= HOST; kind++) {
+        for (struct site *site = redaction.sites; site < redaction.sites + redaction.site_count; site++) {
+            if (site->kind != kind)
+                continue;
+            mask_site(&redaction.knowledge, site);
+            if (kind == NAME)
+                learn_names(&redaction.knowledge, as_text(site->string));
+        }
     }
-    for_each_item(item, value)
-        redact(item);
-    const char *name;
-    json_t *member;
-    json_object_foreach(value, name, member)
-        redact(member);
+    if (get(value, "redacted"))
+        put_bool(value, "redacted", true);
+}
+
+char *redact_string(const char *string)
+{
+    AUTO(redaction_deinit) struct redaction redaction;
+    redaction_init(&redaction);
+    return settings_redact() ? mask_shapes(&redaction.knowledge, PROSE, string) : must(strdup(string));
 }

@@ -1,4 +1,4 @@
-/* Frames and value stacks as lines of text. */
+/* Frames, tracebacks and value stacks as lines of text. */
 #include <inttypes.h>
 
 #include "tools/base/escape.h"
@@ -6,9 +6,11 @@
 #include "tools/base/hash.h"
 #include "tools/report/render.h"
 
+enum { MAX_LINE_BYTES = 1000 };
+
 static void append_line(struct text *out, const struct text *line)
 {
-    text_append_inert(out, text_string(line));
+    text_append_elided(out, text_string(line), MAX_LINE_BYTES);
     text_append_char(out, '\n');
 }
 
@@ -72,5 +74,50 @@ void render_value_stack(const json_t *report, struct text *out)
         if (has_text(value, "file"))
             text_printf(&line, "  at %s:%" PRId64, get_text(value, "file"), get_int(value, "line"));
         append_line(out, &line);
+    }
+}
+
+static void render_call(const json_t *frame, struct text *out)
+{
+    AUTO_TEXT struct text line = {0};
+    text_printf(&line, "  File \"%s\", line %" PRId64 ", in %s", get_text(frame, "file"),
+                get_int(frame, "line"), get_text(frame, "function"));
+    append_line(out, &line);
+    if (has_text(frame, "source")) {
+        text_truncate(&line, 0);
+        text_printf(&line, "    %s", get_text(frame, "source"));
+        append_line(out, &line);
+    }
+    int64_t period = get_int(frame, "recursion.frames"), times = get_int(frame, "recursion.times");
+    if (times > 1)
+        text_printf(out, "  [Previous %" PRId64 " frame%s repeated %" PRId64 " more times]\n", period,
+                    plural(period), times - 1);
+}
+
+void render_traceback(const json_t *report, struct text *out)
+{
+    const json_t *frames = get(report, "frames");
+    size_t start = out->length;
+    for (size_t i = json_array_size(frames); i--;) {
+        if (text_is(json_array_get(frames, i), "language", "native"))
+            continue;
+        text_append(out, out->length == start ? "Traceback (most recent call last):\n" : "");
+        render_call(json_array_get(frames, i), out);
+    }
+}
+
+void render_error_message(const json_t *report, struct text *out)
+{
+    if (!has_text(report, "error.type") && !has_text(report, "error.message"))
+        return;
+    AUTO_FREE char *whole =
+        format_string("%s%s%s", get_text(report, "error.type"), has_text(report, "error.message") ? ": " : "",
+                      get_text(report, "error.message"));
+    for (char *rest = whole, *part; (part = strsep(&rest, "\n")) && (*part || rest);) {
+        AUTO_TEXT struct text line = {0};
+        for (; *part; part++)
+            text_append_bytes(&line, *part == '\t' ? "    " : part, *part == '\t' ? 4 : 1);
+        text_append_elided(out, text_string(&line), 4 * MAX_LINE_BYTES);
+        text_append_char(out, '\n');
     }
 }
