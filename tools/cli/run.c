@@ -1,0 +1,126 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "tools/base/hash.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/results.h"
+#include "tools/launch/child.h"
+#include "tools/launch/preload.h"
+#include "tools/report/github.h"
+#include "tools/report/render.h"
+#include "tools/report/settings.h"
+#include "tools/report/store.h"
+
+static const char HELP[] =
+    "usage: serialdiag run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Runs the command with the agent preloaded into its whole process tree, and ends with a digest of\n"
+    "the distinct failures on standard error. Under GitHub Actions it adds annotations and a job\n"
+    "summary. The terminal, signals and any earlier LD_PRELOAD are passed on.\n"
+    "\n"
+    "  -d, --dir FOLDER  where reports go; the default is $SERIALDIAG_DIR, or serialdiag-reports\n"
+    "  --junit FILE      write the failures to FILE as JUnit XML, for GitLab or Jenkins\n"
+    "\n"
+    "The exit status is the command's; or 125 if serialdiag cannot start it, 126 if it cannot be run,\n"
+    "and 127 if it is not found.\n";
+
+enum { EXIT_NOT_STARTED = 125 };
+
+struct run {
+    char *id, *folders[2];
+    json_t *earlier_reports;
+};
+
+static void run_deinit(struct run *run)
+{
+    free(run->id);
+    free(run->folders[0]);
+    free(run->folders[1]);
+    json_decref(run->earlier_reports);
+}
+
+/* A run within a run extends its id, so that both find the reports. */
+static char *new_id(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t hash = hash_number(hash_number(hash_number(HASH_START, now.tv_nsec), now.tv_sec), getpid());
+    const char *outer = variable("SERIALDIAG_RUN");
+    return format_string("%s%s%012" PRIx64, outer ? outer : "", outer ? "." : "", hash >> 16);
+}
+
+static struct error *prepare(struct run *run, const char *folder)
+{
+    AUTO_FREE char *library = NULL;
+    TRY(find_library(&library));
+    TRY(preload(library));
+    /* Absolute, since the command's processes may work in different folders. */
+    AUTO_FREE char *here = *folder == '/' ? NULL : getcwd(NULL, 0);
+    run->folders[0] = format_string("%s%s%s", here ? here : "", here ? "/" : "", folder);
+    run->folders[1] = store_fallback_folder();
+    run->id = new_id();
+    setenv("SERIALDIAG_DIR", run->folders[0], true);
+    setenv("SERIALDIAG_RUN", run->id, true);
+    run->earlier_reports = new_object();
+    for (size_t i = 0; i < COUNT_OF(run->folders); i++)
+        list_reports(run->folders[i], run->earlier_reports);
+    return NULL;
+}
+
+static json_t *digest_of(const struct run *run, bool for_junit)
+{
+    AUTO(collection_deinit)
+    struct collection collection = {.run = run->id, .passed_over = run->earlier_reports};
+    /* A folder that no report needed was never made. */
+    error_destroy(collect_folder(&collection, run->folders[0]));
+    if (!equal(run->folders[0], run->folders[1]))
+        error_destroy(collect_folder(&collection, run->folders[1]));
+    /* The command may keep JSON of its own there. */
+    json_array_clear(collection.problems);
+    return conclude_collection(&collection, for_junit);
+}
+
+static void print_digest(const json_t *digest, pid_t command)
+{
+    const json_t *failures = get(digest, "failures"), *first = json_array_get(failures, 0);
+    if (!first && !get_int(digest, "dropped"))
+        return;
+    /* The command's own summary is then just above. */
+    bool brief = get_int(digest, "reports") == 1 && get_int(first, "environment.pid") == command &&
+                 !get(first, "test");
+    AUTO_TEXT struct text out = {0};
+    for_each_item(failure, failures)
+        if (failure_index < MAX_DIAGNOSES)
+            github_announce(failure, &out);
+    text_append_char(&out, '\n');
+    render_digest(digest, brief, &out);
+    fputs(out.data, stderr);
+}
+
+static int run_command(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"dir", required_argument, NULL, 'd'}, {"junit", required_argument, NULL, 'j'}, {0}};
+    const char *folder = settings_folder(), *junit = NULL;
+    for (int option; (option = next_option(argc, argv, "+d:", options)) != -1;)
+        *(option == 'd' ? &folder : &junit) = optarg;
+    if (optind == argc)
+        return usage_error("a command to run is needed");
+    if (!*folder || (junit && !*junit))
+        return usage_error("%s needs a value", *folder ? "--junit" : "--dir");
+
+    AUTO(run_deinit) struct run run = {0};
+    struct ending ending;
+    if (print_error(prepare(&run, folder)) || print_error(child_run(argv, argv + optind, &ending)))
+        return EXIT_NOT_STARTED;
+    AUTO_JSON json_t *digest = digest_of(&run, junit != NULL);
+    print_digest(digest, ending.pid);
+    if (junit)
+        print_error(write_junit(digest, junit));
+    end_like(&ending);
+}
+
+static const struct command run = {"run", "run a command with the agent, and sum up its failures", HELP,
+                                   run_command};
+REGISTER(command, run);
