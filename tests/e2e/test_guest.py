@@ -1,0 +1,200 @@
+"""Hosts with habits of their own behave as they do without the agent, and still get their reports."""
+
+import ctypes.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import LIBRARY, PROGRAMS, paths
+
+GUEST = PROGRAMS / "guest"
+MANY_FAILURES = int(os.environ.get("STRESS_FAILURES", 3000))
+SYSTEM_CALLS = {
+    "clone": 56,
+    "prctl": 157,
+    "process_vm_readv": 310,
+    "seccomp": 317,
+    "memfd_create": 319,
+    "execveat": 322,
+    "close_range": 436,
+}
+FAIL = """
+import os, pickle, signal, sys, threading
+
+def fail(key="guard"):
+    state = {key: threading.Lock()}
+    try:
+        pickle.dumps(state)
+    except TypeError as error:
+        os.write(1, str(error).encode() + b"\\n")
+"""
+
+
+def build(*command):
+    subprocess.run([str(word) for word in command], check=True)
+
+
+def compare(sandbox, *command, **variables):
+    stock = sandbox.run(
+        *command, **{**variables, "LD_PRELOAD": variables.get("LD_PRELOAD", "").replace(str(LIBRARY), "")}
+    )
+    watched = sandbox.run(*command, **variables)
+    assert stock.status == 0 and stock.stdout, stock.stderr
+    assert (watched.status, watched.stdout) == (stock.status, stock.stdout), watched.stderr
+    return watched
+
+
+def compare_python(sandbox, source, **variables):
+    script = sandbox.write("body.py", source)
+    return compare(sandbox, sys.executable, sandbox.write("train.py", FAIL + script.read_text()), **variables)
+
+
+@pytest.fixture
+def host(sandbox):
+    build("cc", GUEST / "many_plugins.c", "-o", sandbox.cwd / "host", "-ldl")
+    return sandbox.cwd / "host"
+
+
+def test_a_thread_is_cancelled_through_cxx_frames(sandbox, host):
+    build("c++", "-shared", "-fPIC", "-pthread", GUEST / "cancel.cpp", "-o", sandbox.cwd / "cancel.so")
+    assert compare(sandbox, host, "./cancel.so").stdout == "seen\nunwound\ncancelled\n" * 2
+
+
+def test_each_plugin_reaches_its_own_runtime_and_its_own_libtorch(sandbox, host):
+    for copy, runtime in enumerate([["-static-libstdc++"], [], ["-static-libstdc++"]]):
+        flags = ["-std=c++17", "-shared", "-fPIC", f"-DCOPY={copy}", *runtime]
+        build("c++", *flags, GUEST / "private_copy.cpp", "-o", sandbox.cwd / f"{copy}.so")
+    run = compare(sandbox, host, "./0.so", "./1.so", "./2.so")
+    assert run.stdout.splitlines() == [f"copy {copy}, handling 1, uncaught 0" for copy in (0, 1, 2, 2, 1, 0)]
+
+
+def test_a_plugin_gets_its_own_copies_of_common_libraries(sandbox, host):
+    own = {"libz.so.1": "zlibVersion", "libjson-c.so.5": "json_object_get", "libgcc_s.so.1": "_Unwind_GetIP"}
+    for library, function in own.items():
+        source = sandbox.write("own.c", f'const char *{function}(void) {{ return "own {library}"; }}')
+        build(
+            "cc",
+            "-shared",
+            "-fPIC",
+            "-nostdlib",
+            source,
+            f"-Wl,-soname,{library}",
+            "-o",
+            sandbox.cwd / library,
+        )
+    calls = "".join(f"const char *{function}(void); puts({function}());" for function in own.values())
+    source = sandbox.write("plugin.c", f"#include <stdio.h>\nint run(void) {{ {calls} return 0; }}")
+    libraries = [sandbox.cwd / library for library in own]
+    build("cc", "-shared", "-fPIC", source, *libraries, "-Wl,-rpath,$ORIGIN", "-o", sandbox.cwd / "plugin.so")
+    assert (
+        compare(sandbox, host, "./plugin.so").stdout.splitlines() == [f"own {library}" for library in own] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    "habit",
+    [
+        "os.close(0); os.closerange(3, 65536); fail(); print(os.open('/dev/null', os.O_RDONLY))",
+        "signal.signal(signal.SIGCHLD, signal.SIG_IGN); fail()",
+        "signal.signal(signal.SIGCHLD, lambda *_: print('reaped', os.wait())); fail()",
+        "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); fail(); print(signal.sigpending())",
+        "import atexit; atexit.register(fail)",
+        "threading.stack_size(128 << 10); threading.Thread(target=fail).start()",
+        "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone'); fail()",
+    ],
+)
+def test_a_habit_changes_nothing(sandbox, habit):
+    assert paths(compare_python(sandbox, habit).report) == ["['guard']"]
+
+
+def test_a_thread_that_waits_for_any_child_sees_only_its_own(sandbox):
+    source = """
+        import subprocess
+        child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+        reaper = threading.Thread(target=lambda: print(os.wait()[0] == child.pid))
+        reaper.start()
+        fail()
+        child.stdin.close()
+    """
+    assert paths(compare_python(sandbox, source).report) == ["['guard']"]
+
+
+def test_jemalloc_may_be_the_allocator(sandbox):
+    jemalloc = ctypes.util.find_library("jemalloc")
+    assert jemalloc, "run: scripts/install-packages test"
+    run = compare_python(
+        sandbox, "fail()", LD_PRELOAD=f"{jemalloc} {LIBRARY}", MALLOC_CONF="background_thread:true"
+    )
+    assert paths(run.report) == ["['guard']"]
+
+
+def test_32_threads_fail_at_once(sandbox):
+    source = """
+        start = threading.Barrier(32)
+        for i in range(32):
+            threading.Thread(target=lambda key=f"k{i}": (start.wait(), fail(key))).start()
+    """
+    reports = compare_python(sandbox, source).reports
+    assert sorted(paths(report) for report in reports) == sorted([f"['k{i}']"] for i in range(32))
+
+
+def test_forks_happen_during_reports(sandbox):
+    source = """
+        failing = threading.Thread(target=lambda: [fail(f"k{i}") for i in range(3)])
+        failing.start()
+        statuses = set()
+        while failing.is_alive() or not statuses:
+            child = os.fork()
+            if not child:
+                os._exit(7)
+            statuses.add(os.waitpid(child, 0)[1] >> 8)
+        print(statuses)
+    """
+    run = compare_python(sandbox, source)
+    assert [paths(report) for report in run.reports] == [["['k0']"], ["['k1']"], ["['k2']"]]
+    assert run.stderr.count("serialdiag:") == 3
+
+
+@pytest.mark.parametrize(
+    "refused, told",
+    [
+        ("memfd_create", "['guard']"),
+        ("close_range process_vm_readv", "['guard']"),
+        ("execveat", "the reporter could not be started: not permitted"),
+        ("clone", "the reporter could not be started: not permitted"),
+        ("seccomp prctl", "['guard']"),
+    ],
+)
+def test_a_sandbox_refuses_system_calls(sandbox, refused, told):
+    build("cc", GUEST / "refuse.c", "-o", sandbox.cwd / "refuse")
+    numbers = ",".join(str(SYSTEM_CALLS[name]) for name in refused.split())
+    command = ["./refuse", numbers, sys.executable, sandbox.write("train.py", FAIL + "fail()")]
+    stock = sandbox.run(*command, agent=False)
+    watched = sandbox.run(*command, LD_PRELOAD=shutil.copy(LIBRARY, sandbox.top))
+    assert (watched.status, watched.stdout) == (0, stock.stdout)
+    assert told in watched.stderr
+
+
+def test_very_many_failures_leave_memory_descriptors_and_disk_bounded(sandbox):
+    source = (
+        FAIL
+        + f"""
+import json
+def usage():
+    return [int(open("/proc/self/statm").read().split()[1]) * 4096, len(os.listdir("/proc/self/fd")), len(open("/proc/self/maps").readlines())]
+for _ in range(100):
+    fail()
+before = usage()
+for _ in range({MANY_FAILURES} - 100):
+    fail()
+print(json.dumps([after - earlier for after, earlier in zip(usage(), before)]))
+"""
+    )
+    run = sandbox.run(sys.executable, sandbox.write("train.py", source))
+    memory, descriptors, mappings = json.loads(run.stdout.splitlines()[-1])
+    assert memory < 4 << 20 and descriptors == 0 and mappings < 20
+    assert run.report["count"] == MANY_FAILURES
+    assert run.stderr.count("serialdiag:") < 25
