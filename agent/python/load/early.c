@@ -1,0 +1,85 @@
+/*
+ * Sees two kinds of failure as they happen, which would otherwise be seen only when shown.
+ *
+ * By then the buffer that torch.load was reading may be closed, its temporary file deleted and its
+ * safe_globals block left; and safetensors.safe_open leaves no frame that has its argument.
+ */
+#include "agent/python/incident.h"
+#include "agent/python/patch.h"
+
+enum { TP_NEW = TP_INIT + 2, TUPLE_AND_KEYWORDS = 3 };
+
+typedef int (*initializer)(PyObject *, PyObject *, PyObject *);
+typedef PyObject *(*constructor)(PyObject *, PyObject *, PyObject *);
+
+static initializer exception_init;
+static constructor safe_open_new;
+
+static bool runs_in_torch_serialization(void)
+{
+    PyObject *running = PyEval_GetFrame();
+    struct frame frame;
+    if (running)
+        frame_read(running, &frame);
+    return running && frame_is(&frame, "torch.serialization", NULL);
+}
+
+static int init_hook(PyObject *exception, PyObject *arguments, PyObject *keywords)
+{
+    int result = exception_init(exception, arguments, keywords);
+    struct visit visit;
+    if (result != 0 || !visit_begin(&visit))
+        return result;
+    if (runs_in_torch_serialization())
+        incident_raised(&(struct visit){.type = type_of(exception), .value = exception},
+                        &(struct pickle_call){PICKLE_NONE});
+    visit_end(&visit);
+    return result;
+}
+
+/* Only the class itself: its __init__ still leads to the original, and so subclasses inherit that. */
+static void watch_creation(PyObject *type)
+{
+    exception_init = *object_word(*PyExc_BaseException, TP_INIT);
+    if (is_instance(type, PyType_Type) && *object_word(type, TP_INIT) == exception_init)
+        *object_word(type, TP_INIT) = init_hook;
+}
+
+static PyObject *safe_open_hook(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *result = safe_open_new(type, arguments, keywords);
+    struct visit visit;
+    if (result || !visit_begin(&visit))
+        return result;
+    const struct arguments given = {TUPLE_AND_KEYWORDS, {arguments, keywords}};
+    incident_raised(&visit, &(struct pickle_call){PICKLE_NONE, .file = argument(&given, 0, "filename")});
+    visit_end(&visit);
+    return NULL;
+}
+
+static void watch_safe_open(void)
+{
+    PyObject *type = module_global("safetensors._safetensors_rust", "safe_open");
+    if (safe_open_new || !is_instance(type, PyType_Type) || !*object_word(type, TP_NEW))
+        return;
+    safe_open_new = *object_word(type, TP_NEW);
+    *object_word(type, TP_NEW) = safe_open_hook;
+}
+
+static void install(void)
+{
+    watch_safe_open();
+    if (!loaded_module("torch._C"))
+        return;
+    watch_creation(*PyExc_RuntimeError);
+    watch_creation(module_global("_pickle", "UnpicklingError"));
+}
+
+static void imported(const char *name)
+{
+    if (same_text(name, "torch._C") || same_text(name, "_pickle") || in_package(name, "safetensors"))
+        install();
+}
+
+static const struct operation early = {.install = install, .imported = imported};
+REGISTER_OPERATION(early);

@@ -1,0 +1,193 @@
+/*
+ * A load_state_dict that failed: the keys and shapes on both sides. The facts, under `state_dict`:
+ *
+ *   model_type, given_type   class names
+ *   given_name               the user's name for what was given
+ *   missing[], unexpected[]  as PyTorch found them
+ *   cut_short                there were more keys than are listed
+ *   model[]                  {key, shape[]?} of every parameter and buffer
+ *   tables[]                 what was given and each mapping or module inside it:
+ *                            {path, module?: true, entries[]: {key, shape[]?: for a tensor}}
+ *
+ * For an optimizer, `optimizer` instead: {groups[], saved_groups[]?: the sizes of both,
+ * nested?: the path of an optimizer's state inside what was given}.
+ */
+#include "agent/python/clone.h"
+#include "agent/python/names.h"
+#include "agent/python/operation.h"
+#include "agent/python/path.h"
+
+enum { MAX_KEYS = 20000, MAX_TABLES = 64, MAX_NESTING = 3, MAX_MODULE_DEPTH = 64 };
+
+struct listing {
+    struct capture *capture;
+    size_t keys, tables;
+};
+
+static bool recognize(const struct incident *incident, struct recognition *found)
+{
+    if (incident->seen != SEEN_SHOWN)
+        return false;
+    int module = stack_innermost(&incident->stack, "torch.nn.modules.module", "load_state_dict");
+    int optimizer = stack_innermost(&incident->stack, "torch.optim.optimizer", "load_state_dict");
+    *found = module >= 0 ? (struct recognition){"load", "Module.load_state_dict", .entry = module}
+                         : (struct recognition){"load", "Optimizer.load_state_dict", .entry = optimizer};
+    /* An error from deeper down is a hook's or a layer's own. */
+    return found->entry == 0 || (found->entry > 0 && frame_is(&incident->stack.frames[0], "torch", NULL));
+}
+
+static void state_entry(struct listing *listing, const char *prefix, PyObject *key, PyObject *value)
+{
+    if (!is_kind(key, TYPE_STR) || listing->keys++ >= MAX_KEYS)
+        return;
+    PyObject *shape = is_tensor(value) ? guarded_attribute(value, "shape") : NULL;
+    fact_object(listing->capture, NULL);
+    fact_text(listing->capture, "key", clone_format("%s%s", prefix, text_of(key)));
+    if (shape) {
+        fact_array(listing->capture, "shape");
+        for (ssize_t i = 0; i < item_count(shape); i++)
+            fact_int(listing->capture, NULL, int_of(item_at(shape, i), -1));
+        fact_end(listing->capture);
+    }
+    fact_end(listing->capture);
+}
+
+static bool next_entry(PyObject *dict, ssize_t *at, PyObject **key, PyObject **value)
+{
+    return is_kind(dict, TYPE_DICT) && PyDict_Next(dict, at, key, value);
+}
+
+/* Calling state_dict() would run hooks, and under FSDP wait for the other ranks. */
+static void list_module(struct listing *listing, PyObject *module, const char *prefix, int depth)
+{
+    PyObject *const tables[] = {own_attribute(module, "_parameters"), own_attribute(module, "_buffers")};
+    PyObject *key, *value;
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (ssize_t at = 0; next_entry(tables[i], &at, &key, &value);)
+            if (value != Py_None)
+                state_entry(listing, prefix, key, value);
+    for (ssize_t at = 0; depth < MAX_MODULE_DEPTH && listing->keys < MAX_KEYS && !clone_out_of_time() &&
+                         next_entry(submodules_of(module), &at, &key, &value);)
+        list_module(listing, value, clone_format("%s%s.", prefix, text_of(key)), depth + 1);
+}
+
+static bool holds_tensors(PyObject *dict)
+{
+    PyObject *key, *value;
+    for (ssize_t at = 0; next_entry(dict, &at, &key, &value);)
+        if (is_kind(key, TYPE_STR) && is_tensor(value))
+            return true;
+    return false;
+}
+
+static void state_table(struct listing *listing, PyObject *table, const char *path)
+{
+    PyObject *key, *value;
+    listing->tables++;
+    fact_object(listing->capture, NULL);
+    fact_text(listing->capture, "path", path);
+    fact_bool(listing->capture, "module", is_module(table));
+    fact_array(listing->capture, "entries");
+    if (is_module(table))
+        list_module(listing, table, "", 0);
+    for (ssize_t at = 0; next_entry(table, &at, &key, &value);)
+        state_entry(listing, "", key, value);
+    fact_end(listing->capture);
+    fact_end(listing->capture);
+}
+
+static void list_tables(struct listing *listing, PyObject *table, const char *path, int depth)
+{
+    if (listing->tables == MAX_TABLES)
+        return;
+    if (depth == 0 || is_module(table) || holds_tensors(table))
+        state_table(listing, table, path);
+    PyObject *key, *value;
+    for (ssize_t at = 0; depth < MAX_NESTING && next_entry(table, &at, &key, &value);)
+        if (is_kind(key, TYPE_STR) && (is_module(value) || is_kind(value, TYPE_DICT)))
+            list_tables(listing, value, clone_format("%s%s", path, step_key(key)), depth + 1);
+    for (ssize_t i = 0; depth == 0 && i < item_count(table) && i < MAX_TABLES; i++)
+        list_tables(listing, item_at(table, i), clone_format("[%zd]", i), 1);
+}
+
+static void state_names(struct capture *capture, const char *name, PyObject *list)
+{
+    fact_array(capture, name);
+    for (ssize_t i = 0; i < item_count(list) && i < MAX_KEYS; i++)
+        fact_text(capture, NULL, text_of(item_at(list, i)));
+    fact_end(capture);
+}
+
+static bool has_same_entries(PyObject *copy, PyObject *other)
+{
+    PyObject *key, *value;
+    ssize_t at = 0;
+    return is_kind(other, TYPE_DICT) && next_entry(copy, &at, &key, &value) && is_kind(key, TYPE_STR) &&
+           PyDict_Size(copy) == PyDict_Size(other) && dict_item(other, text_of(key)) == value;
+}
+
+/* load_state_dict has replaced its argument by a copy, so the caller's is known by its contents. */
+static const char *name_of_given(const struct stack *stack, int entry, PyObject *given)
+{
+    int user = stack_user_frame(stack, entry);
+    PyObject *variables = user < 0 ? NULL : frame_variables(&stack->frames[user]), *name, *value;
+    for (ssize_t at = 0; next_entry(variables, &at, &name, &value);)
+        if ((value == given || has_same_entries(given, value)) &&
+            frame_mentions(&stack->frames[user], text_of(name)))
+            return text_of(name);
+    return NULL;
+}
+
+static void state_module(const struct frame *frame, PyObject *given, struct capture *capture)
+{
+    PyObject *model = frame_variable(frame, "self");
+    fact_text(capture, "model_type", type_name(model));
+    fact_text(capture, "given_type", type_name(given));
+    state_names(capture, "missing", frame_variable(frame, "missing_keys"));
+    state_names(capture, "unexpected", frame_variable(frame, "unexpected_keys"));
+    struct listing ours = {.capture = capture}, theirs = {.capture = capture};
+    fact_array(capture, "model");
+    list_module(&ours, model, "", 0);
+    fact_end(capture);
+    fact_array(capture, "tables");
+    list_tables(&theirs, given, "", 0);
+    fact_end(capture);
+    fact_bool(capture, "cut_short", ours.keys > MAX_KEYS || theirs.keys > MAX_KEYS || clone_out_of_time());
+}
+
+static void state_group_sizes(struct capture *capture, const char *name, PyObject *groups)
+{
+    if (!is_kind(groups, TYPE_LIST))
+        return;
+    fact_array(capture, name);
+    for (ssize_t i = 0; i < item_count(groups); i++)
+        fact_int(capture, NULL, item_count(dict_item(item_at(groups, i), "params")));
+    fact_end(capture);
+}
+
+static void state_optimizer(const struct frame *frame, PyObject *given, struct capture *capture)
+{
+    PyObject *key, *value;
+    state_group_sizes(capture, "groups", own_attribute(frame_variable(frame, "self"), "param_groups"));
+    state_group_sizes(capture, "saved_groups", dict_item(given, "param_groups"));
+    for (ssize_t at = 0; next_entry(given, &at, &key, &value);)
+        if (dict_item(value, "param_groups"))
+            fact_text(capture, "nested", step_key(key));
+}
+
+static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
+{
+    const struct frame *frame = &incident->stack.frames[found->entry];
+    PyObject *given = frame_variable(frame, "state_dict");
+    bool is_optimizer = frame_is(frame, "torch.optim", NULL);
+    state_root(&incident->stack, found->entry, frame_variable(frame, "self"), capture);
+    if (!given)
+        return;
+    fact_object(capture, is_optimizer ? "optimizer" : "state_dict");
+    fact_text(capture, "given_name", name_of_given(&incident->stack, found->entry, given));
+    (is_optimizer ? state_optimizer : state_module)(frame, given, capture);
+    fact_end(capture);
+}
+
+static const struct operation state_dicts = {.recognize = recognize, .gather = gather};
+REGISTER_OPERATION(state_dicts);

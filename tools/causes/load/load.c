@@ -1,0 +1,138 @@
+#include "tools/causes/load/load.h"
+
+#include "tools/checkpoint/checkpoint.h"
+
+/*
+ * What is wrong with the bytes comes first, since it makes a loader say anything; then what is wrong with
+ * the call; then what the file needs of this process.
+ */
+static load_rule *const rules[] = {
+    explain_unopened,
+    explain_pointer,
+    explain_web_page,
+    explain_position,
+    explain_empty,
+    explain_truncated,
+    explain_unfinished,
+    explain_corrupt,
+    explain_wrapped,
+    explain_text_mode,
+    explain_torchscript_removed,
+    explain_wrong_loader,
+    explain_legacy_format,
+    explain_no_model,
+    explain_device,
+    explain_blocked,
+    explain_python_skew,
+    explain_missing_operator,
+    explain_missing_class,
+    explain_torch_skew,
+};
+
+void set_load_cause(const struct load *load, const char *id, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_JSON json_t *reason = new_vformat(format, arguments);
+    va_end(arguments);
+    set_cause(load->report, id, "%s cannot read %s: %s", load->api, load->name, as_text(reason));
+}
+
+void dismiss_weights_only(const struct load *load)
+{
+    if (get_bool(load->facts, "load.weights_only") && contains(load->message, "weights_only"))
+        add_finding(load->report, "beware", "turning weights_only off, as the error suggests, cannot help");
+}
+
+const char *entries_phrase(const json_t *global)
+{
+    const json_t *entries = get(global, "entries");
+    return *as_text(json_array_get(entries, 0)) ? phrase(" at %s", list_phrase(entries, NULL, 2)) : "";
+}
+
+bool is_unpickler(const struct load *load)
+{
+    return starts_with(load->api, "pickle.") || starts_with(load->api, "dill.") ||
+           starts_with(load->api, "joblib.");
+}
+
+static void describe_file(const struct load *load)
+{
+    static const char *const shown[] = {
+        "size",       "format",  "title",           "state",        "offset",          "folder",
+        "truncation", "pointer", "corrupt_records", "tensor_count", "record_count",    "records",
+        "devices",    "inside",  "oldest_torch",    "newest_torch", "archive_version",
+    };
+    if (!load->file && !*load->path)
+        return;
+    json_t *file = object_at(load->report, "file");
+    put_text(file, "path", *load->path ? load->path : NULL);
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        put_copy(file, shown[i], get(load->file, shown[i]));
+    for_each_item(limit, get(load->file, "limits"))
+        add_note(load->report, NOTE_LIMIT, "%s", as_text(limit));
+}
+
+static const char *name_of_input(const json_t *facts, const json_t *file, const char *path)
+{
+    if (*path)
+        return path;
+    if (get_bool(facts, "load.pipe"))
+        return "what another process sent";
+    /* A server reads the file itself and passes on the bytes, but an archive knows its first name. */
+    if (has_text(file, "folder") && !text_is(file, "folder", "archive"))
+        return phrase("the buffer (saved as %s)", python_literal(get_text(file, "folder")));
+    return get(facts, "input.address") ? "the buffer" : "its input";
+}
+
+/* What the loader saw is not the file if something unpacked it on the way, unless that is what failed. */
+static const json_t *file_as_read(const struct load *load)
+{
+    const json_t *file = get(load->facts, "checkpoint");
+    if (!text_is(file, "kind", "wrapper") || !text_is(file, "state", "whole"))
+        return file;
+    return get_bool(load->facts, "load.decompressed") || equal(load->api, "joblib.load") ? NULL : file;
+}
+
+static void leave_unexplained(const struct load *load)
+{
+    if (text_is(load->file, "kind", "model") && text_is(load->file, "state", "whole"))
+        add_finding(load->report, "file", "%s is %s of %s, and whole", load->name,
+                    get_text(load->file, "title"), size_phrase(get_int(load->file, "size")));
+}
+
+static bool explain_load(const json_t *facts, json_t *report)
+{
+    if (!text_is(facts, "operation", "load") || (!get(facts, "input") && !get(facts, "libtorch")))
+        return false;
+    struct load load = {
+        .facts = facts,
+        .report = report,
+        .api = get_text(facts, "api"),
+        .message = get_text(facts, "error.message"),
+        .path = get_text(facts, has_text(facts, "input.path") ? "input.path" : "input.resolved"),
+        .torch = torch_version(facts),
+        .in_python = has_text(facts, "environment.python"),
+    };
+    load.file = file_as_read(&load);
+    load.name = name_of_input(facts, load.file, load.path);
+    AUTO_JSON json_t *verdict =
+        load.file && load.torch
+            ? checkpoint_judge(load.file, load.torch,
+                               get_bool(facts, "load.weights_only") ? WEIGHTS_ONLY_ON : WEIGHTS_ONLY_OFF)
+            : NULL;
+    load.verdict = verdict;
+    describe_file(&load);
+    if (!load.file && !get_bool(facts, "load.pipe") && (load.in_python || !get(facts, "input.obstacle")))
+        add_note(report, NOTE_NOT_EXAMINED, "%s was not examined: %s", load.name,
+                 has_text(facts, "input.unreadable") ? get_text(facts, "input.unreadable")
+                                                     : "its bytes were not to be had");
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i](&load))
+            return true;
+    leave_unexplained(&load);
+    return false;
+}
+
+static const struct cause_family loads = {RANK_FILE, explain_load};
+REGISTER(cause_family, loads);

@@ -1,0 +1,195 @@
+/* The pickle names code that this process cannot import. */
+#include "tools/causes/load/load.h"
+
+static bool is_within(const char *module, const char *package)
+{
+    return *package && starts_with(module, package) &&
+           (!module[strlen(package)] || module[strlen(package)] == '.');
+}
+
+static const char *short_name(const json_t *global)
+{
+    const char *name = get_text(global, "name"), *module = get_text(global, "module");
+    return is_within(name, module) && !equal(name, module) ? name + strlen(module) + 1 : name;
+}
+
+/* The text between the quotes that follow `before`, or "". */
+static const char *quoted_after(const char *message, const char *before)
+{
+    const char *at = strstr(message, phrase("%s'", before));
+    if (!at)
+        return "";
+    at += strlen(before) + 1;
+    return phrase("%.*s", (int)strcspn(at, "'"), at);
+}
+
+/* The global that the error is about, as far as its words tell: {module, name?}. Python words these. */
+static json_t *global_in_error(const struct load *load)
+{
+    const char *module = get_text(load->facts, "load.missing_module"), *name = "";
+    if (error_is(load, "AttributeError")) {
+        module = quoted_after(load->message, "module ");
+        name = quoted_after(load->message, "attribute ");
+        if (!*name)
+            name = quoted_after(load->message, "path ");
+    }
+    if (!*module || (!*name && !is_import_error(load)))
+        return NULL;
+    json_t *global = new_object();
+    put_text(global, "module", module);
+    put_format(global, "name", "%s%s%s", module, *name ? "." : "", name);
+    if (*name)
+        put_bool(global, "missing_name", true);
+    else
+        put_text(global, "missing_module", module);
+    return global;
+}
+
+static bool is_same_failure(const json_t *global, const json_t *failed)
+{
+    return get_bool(failed, "missing_name")
+               ? is_within(get_text(global, "name"), get_text(failed, "name"))
+               : is_within(get_text(global, "module"), get_text(failed, "module"));
+}
+
+/* The module of the file's that was being imported when the error came from inside it, or NULL. */
+static const char *importing_module(const struct load *load)
+{
+    const char *outermost = NULL;
+    for_each_item(frame, get(load->facts, "script_frames"))
+        for_each_item(global, get(load->file, "globals"))
+            if (text_is(frame, "function", "<module>") && !text_is(frame, "module", "__main__") &&
+                is_within(get_text(global, "module"), get_text(frame, "module")))
+                outermost = get_text(frame, "module");
+    return outermost;
+}
+
+static bool explain_broken_import(const struct load *load)
+{
+    const char *module = is_import_error(load) ? importing_module(load) : NULL;
+    if (!module)
+        return false;
+    set_load_cause(load, "missing-class", "it needs the module %s, which is here but fails to import",
+                   module);
+    add_finding(load->report, "why", "%.*s", (int)strcspn(load->message, "\n"), load->message);
+    add_fix(load->report, "install or mend what %s imports, until `python -c 'import %s'` works", module,
+            module);
+    return true;
+}
+
+static void advise_for_main(const struct load *load, const json_t *missing)
+{
+    AUTO_TEXT struct text names = {0};
+    for_each_item(global, missing)
+        if (text_is(global, "module", "__main__") || text_is(global, "module", "__mp_main__"))
+            text_printf(&names, "%s%.*s", names.length ? ", " : "", (int)strcspn(short_name(global), "."),
+                        short_name(global));
+    if (!names.length)
+        return;
+    if (get_bool(load->facts, "load.pipe")) {
+        add_fix(load->report,
+                "move %s into a module that can be imported: a worker does not see what a "
+                "notebook, a prompt or an `if __name__ == '__main__'` block defines",
+                names.data);
+        return;
+    }
+    add_finding(load->report, "why",
+                "__main__ was the script that saved the file; here it is the one that loads it");
+    add_fix(load->report, "in the script that you run, before loading: from SAVING_SCRIPT import %s",
+            names.data);
+}
+
+static void advise_for_module(const struct load *load, const json_t *global)
+{
+    const char *module = get_text(global, "module"), *absent = get_text(global, "missing_module");
+    const char *package = phrase("%.*s", (int)strcspn(module, "."), module);
+    if (equal(module, "__main__") || equal(module, "__mp_main__"))
+        return;
+    if (get_bool(global, "installed"))
+        add_fix(load->report, "install the version of %s that saved the file: this one has no %s", package,
+                *absent ? absent : short_name(global));
+    else if (equal(absent, package))
+        add_fix(load->report,
+                "install %s, or if it is the project's own code, add the folder that has it to "
+                "sys.path; if it was renamed, set sys.modules[%s] to the new module",
+                package, python_literal(package));
+    else if (*absent)
+        add_fix(load->report,
+                "the %s that is found here has no %s: put the original one first on sys.path, or "
+                "if it was moved, set sys.modules[%s] to the new module",
+                package, absent, python_literal(absent));
+    else
+        add_fix(load->report, "if %s was renamed or moved, keep the old name in %s: %s = NEW_CLASS",
+                short_name(global), module, short_name(global));
+}
+
+static void report_missing(const struct load *load, const json_t *missing)
+{
+    size_t count = json_array_size(missing);
+    set_load_cause(load, "missing-class", "it refers to %s that cannot be imported here",
+                   count_phrase(count, "name"));
+    for_each_item(global, missing)
+        if (global_index < MAX_LINES)
+            add_finding(load->report, "missing", "%s%s%s", get_text(global, "name"), entries_phrase(global),
+                        has_text(global, "missing_module")
+                            ? phrase(" (no module %s)", get_text(global, "missing_module"))
+                            : "");
+    if (count > MAX_LINES)
+        add_finding(load->report, "missing", "and %zu more in the report", count - MAX_LINES);
+    put_copy(object_at(load->report, "details"), "missing", missing);
+    advise_for_main(load, missing);
+    AUTO_JSON json_t *advised = new_array();
+    for_each_item(global, missing) {
+        const char *gap = get_text(global, has_text(global, "missing_module") ? "missing_module" : "module");
+        if (!list_has(advised, gap) && json_array_size(advised) < MAX_LINES / 2)
+            advise_for_module(load, global);
+        list_add(advised, gap);
+    }
+    if (equal(load->api, "torch.load"))
+        add_fix(load->report,
+                "once it loads, save only state_dicts and plain values: a pickle holds the names "
+                "of classes and not their code");
+}
+
+static bool explain_foreign_path(const struct load *load)
+{
+    if (!contains(load->message, "cannot instantiate") || !contains(load->message, "WindowsPath"))
+        return false;
+    set_load_cause(load, "missing-class", "it holds a WindowsPath, which exists only on Windows");
+    for_each_item(global, get(load->file, "globals"))
+        if (ends_with(get_text(global, "name"), ".WindowsPath"))
+            add_finding(load->report, "missing", "%s%s", get_text(global, "name"), entries_phrase(global));
+    add_fix(load->report, "before loading: import pathlib; pathlib.WindowsPath = pathlib.PureWindowsPath");
+    add_fix(load->report, "save paths as str");
+    return true;
+}
+
+bool explain_missing_class(const struct load *load)
+{
+    AUTO_JSON json_t *failed = global_in_error(load);
+    if (!failed)
+        return explain_broken_import(load) || explain_foreign_path(load);
+    /* What PyTorch itself lacks is a matter of its version. */
+    if (is_within(get_text(failed, "module"), "torch") && load->torch)
+        return false;
+    AUTO_JSON json_t *missing = new_array();
+    bool named = false;
+    for_each_item(global, get(load->file, "globals")) {
+        bool is_failed = is_same_failure(global, failed);
+        if (!is_failed && !has_text(global, "missing_module") && !get_bool(global, "missing_name"))
+            continue;
+        json_t *copy = push(missing, json_deep_copy(global));
+        if (is_failed)
+            json_object_update_missing(copy, failed);
+        named |= is_failed;
+    }
+    if (!named && explain_broken_import(load))
+        return true;
+    /* If the file does not have the name, the error is that of code which the pickle ran. */
+    if (!named && get(load->file, "globals") && !get_int(load->file, "trailing_bytes"))
+        return false;
+    if (!named)
+        push(missing, json_incref(failed));
+    report_missing(load, missing);
+    return true;
+}

@@ -1,0 +1,40 @@
+/* An optimizer's saved state does not fit its parameter groups (agent/python/load/state_dict.c). */
+#include "tools/causes/load/load.h"
+
+static const char *groups_phrase(const json_t *groups)
+{
+    AUTO_JSON json_t *sizes = new_array();
+    for_each_item(size, groups)
+        push(sizes, new_text(phrase("%lld", json_integer_value(size))));
+    return phrase("%s of %s parameters", count_phrase(json_array_size(groups), "group"),
+                  list_phrase(sizes, NULL, MAX_LINES));
+}
+
+static bool explain_optimizer(const json_t *facts, json_t *report)
+{
+    const json_t *state = get(facts, "optimizer"), *saved = get(state, "saved_groups");
+    const char *optimizer = root_name(facts, "optimizer"), *reason;
+    if (!state || json_equal(saved, get(state, "groups")))
+        return false;
+    if (saved) {
+        reason = phrase("it has %s, and the checkpoint %s", groups_phrase(get(state, "groups")),
+                        groups_phrase(saved));
+        add_fix(report,
+                "build the optimizer as it was when it was saved: the same groups, the same layers frozen, "
+                "and any add_param_group() before loading");
+        add_fix(report, "if the model has changed, load only its weights and start the optimizer anew");
+    } else if (has_text(state, "nested")) {
+        reason = phrase("its state is one level down, in %s", get_text(state, "nested"));
+        add_fix(report, "%s.load_state_dict(%s%s)", optimizer,
+                has_text(state, "given_name") ? get_text(state, "given_name") : "checkpoint",
+                get_text(state, "nested"));
+    } else {
+        reason = "what it was given has no param_groups, so it is not an optimizer's state";
+        add_fix(report, "pass what optimizer.state_dict() returned when the checkpoint was saved");
+    }
+    set_cause(report, "state-dict-mismatch", "load_state_dict cannot fill `%s`: %s", optimizer, reason);
+    return true;
+}
+
+static const struct cause_family optimizers = {RANK_VALUES, explain_optimizer};
+REGISTER(cause_family, optimizers);

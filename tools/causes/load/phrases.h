@@ -1,0 +1,28 @@
+/*
+ * Pieces of sentences. Those that return a text keep it until the program ends, so they nest in arguments.
+ */
+#ifndef TOOLS_CAUSES_LOAD_PHRASES_H
+#define TOOLS_CAUSES_LOAD_PHRASES_H
+
+#include "tools/base/json.h"
+
+PRINTF(1) const char *phrase(const char *format, ...);
+
+/* "1.5 GB" */
+const char *size_phrase(int64_t bytes);
+
+/* "3 keys" */
+const char *count_phrase(size_t count, const char *noun);
+
+/* As a Python literal, and as one word of a shell's command. */
+const char *python_literal(const char *text);
+const char *shell_word(const char *text);
+
+/* "a, b and 3 more" for an array of texts, or with `member` for one of objects. */
+const char *list_phrase(const json_t *items, const char *member, size_t limit);
+
+bool list_has(const json_t *texts, const char *text);
+/* Appends the text unless it is there. */
+void list_add(json_t *texts, const char *text);
+
+#endif

@@ -1,0 +1,145 @@
+/* The operating system refused to open or to write a save's destination (examine/write.c). */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "tools/causes/causes.h"
+#include "tools/causes/load/phrases.h"
+
+static const char *errno_phrase(int number)
+{
+    return phrase("%s (%s)", strerror(number), strerrorname_np(number));
+}
+
+/* libtorch's writer may know no path, and then the examiner has listed every file being written. */
+static int likelihood(const json_t *facts, const json_t *file)
+{
+    const char *given = base_name(get_text(facts, "output.path"));
+    int64_t limit = get_int(facts, "write.size_limit");
+    bool at_its_end =
+        get_int(facts, "output.errno") == EFBIG
+            ? limit && get_int(file, "written") >= limit
+            : text_is(file, "device", "/dev/full") || (get(file, "free") && get_int(file, "free") < 1 << 20);
+    return 4 * equal(base_name(get_text(file, "path")), given) + 2 * at_its_end + get_bool(file, "archive");
+}
+
+static const json_t *find_destination(const json_t *facts)
+{
+    const json_t *files = get(facts, "write.files"), *best = NULL;
+    int best_likelihood = json_array_size(files) == 1 ? -1 : 0;
+    for_each_item(file, files) {
+        if (likelihood(facts, file) > best_likelihood) {
+            best = file;
+            best_likelihood = likelihood(facts, file);
+        }
+    }
+    return best;
+}
+
+static void describe_space(const json_t *file, json_t *report)
+{
+    if (has_text(file, "device"))
+        add_finding(report, "disk", "the file is the device %s", get_text(file, "device"));
+    else if (get(file, "free"))
+        add_finding(report, "disk", "%s has %s free of %s%s%s", get_text(file, "mount"),
+                    size_phrase(get_int(file, "free")), size_phrase(get_int(file, "capacity")),
+                    get(file, "free_inodes") && !get_int(file, "free_inodes") ? ", and no inode left" : "",
+                    get_bool(file, "memory") ? "; it is a tmpfs, which lives in memory" : "");
+}
+
+static void advise(const json_t *facts, const json_t *file, int number, json_t *report)
+{
+    const char *mount = has_text(file, "mount") ? get_text(file, "mount") : "its filesystem";
+    if (number == EFBIG && get(facts, "write.size_limit")) {
+        add_finding(report, "limit", "this process may write files of at most %s (RLIMIT_FSIZE)",
+                    size_phrase(get_int(facts, "write.size_limit")));
+        add_fix(report, "raise the limit: `ulimit -f unlimited`, or the job's or container's fsize setting");
+    } else if (number == EFBIG) {
+        add_fix(report, "%s takes no larger file (FAT32 stops at 4 GB): save elsewhere, or in shards", mount);
+    } else if (number == EDQUOT) {
+        add_fix(report,
+                "your quota on %s is used up, whatever is free there: check `quota -s`, and delete old "
+                "checkpoints or save elsewhere",
+                mount);
+    } else if (has_text(file, "device")) {
+        add_fix(report, "save to an ordinary file on a disk with room");
+    } else if (number == ENOSPC) {
+        add_fix(report, "free space on %s, for instance by keeping fewer checkpoints, or save elsewhere",
+                mount);
+    } else {
+        add_fix(report,
+                "the storage behind %s has failed or gone away: check `dmesg` and the mount, and save to "
+                "a local disk meanwhile",
+                mount);
+    }
+    add_fix(report, "write to a temporary name and rename it afterwards, so that a failed save leaves the "
+                    "previous checkpoint whole");
+}
+
+static void describe_destination(const json_t *file, const char *path, int number, json_t *report)
+{
+    json_t *described = object_at(report, "file");
+    static const char *const kept[] = {"written", "free", "capacity", "mount", "device"};
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        put_copy(described, kept[i], get(file, kept[i]));
+    put_text(described, "errno", strerrorname_np(number));
+    put_text(described, "path", *path ? path : NULL);
+}
+
+static bool explain_refusal(const json_t *facts, json_t *report)
+{
+    int number = (int)get_int(facts, "output.errno");
+    bool is_full = number == ENOSPC || number == EDQUOT || number == EFBIG;
+    if (!is_full && number != EIO && number != ESTALE && number != EROFS)
+        return false;
+    const json_t *file = find_destination(facts);
+    const char *path =
+        has_text(facts, "output.path") ? get_text(facts, "output.path") : get_text(file, "path");
+    set_cause(report, is_full ? "disk-full" : "write-error", "%s could not write %s: %s",
+              get_text(facts, "api"), *path ? path : "its file", errno_phrase(number));
+    describe_destination(file, path, number, report);
+    if (get(file, "written"))
+        add_finding(report, "written", "%" PRId64 " bytes, before the system refused more",
+                    get_int(file, "written"));
+    /* A writer that works on a temporary file has not touched the destination. */
+    if (get(file, "written") && get(facts, "libtorch") && !has_text(report, "file.damage"))
+        put_format(get(report, "file"), "damage",
+                   "%s is incomplete and will not load; whatever it held before this save is gone", path);
+    describe_space(file, report);
+    advise(facts, file, number, report);
+    return true;
+}
+
+static bool explain_obstacle(const json_t *facts, json_t *report)
+{
+    int number = (int)get_int(facts, "write.obstacle.errno");
+    const char *where = get_text(facts, "write.obstacle.path");
+    if (!number)
+        return false;
+    set_cause(report, number == ENOSPC ? "disk-full" : "cannot-open", "%s could not open %s: %s",
+              get_text(facts, "api"), get_text(facts, "output.path"), errno_phrase(number));
+    put_text(object_at(report, "file"), "errno", strerrorname_np(number));
+    if (number == ENOENT)
+        add_fix(report, "make the folder first: os.makedirs(%s, exist_ok=True)", python_literal(where));
+    else if (number == EISDIR)
+        add_fix(report, "%s is a folder: give the name of a file inside it", where);
+    else if (number == EACCES || number == EPERM)
+        add_fix(report, "this user may not write to %s: check `ls -ld %s`, or save elsewhere", where,
+                shell_word(where));
+    else if (number == EROFS)
+        add_fix(report, "%s is on a read-only filesystem: save to a writable one", where);
+    else if (number == ENOSPC)
+        add_fix(report,
+                "the filesystem has no inode left: delete files that it no longer needs, or save elsewhere");
+    else
+        add_fix(report, "correct the path");
+    return true;
+}
+
+static bool explain_write(const json_t *facts, json_t *report)
+{
+    /* Where the file could not be opened, errno may be that of anything since. */
+    return explain_obstacle(facts, report) || explain_refusal(facts, report);
+}
+
+static const struct cause_family writes = {RANK_SYSTEM, explain_write};
+REGISTER(cause_family, writes);

@@ -1,0 +1,17 @@
+/*
+ * Finds which of a pickle's globals the host could not import, from its loaded modules and from the files
+ * on its path. Nothing is run, so whatever cannot be ruled out counts as present.
+ */
+#ifndef TOOLS_EXAMINE_IMPORTS_H
+#define TOOLS_EXAMINE_IMPORTS_H
+
+#include "tools/base/json.h"
+
+/*
+ * `load` is the fact of that name (agent/python/load/loads.h). A global gains `missing_module`, the first
+ * part of its module that is not there; or `missing_name`, if only the name is not. If its package is an
+ * installed one, it gains `installed`.
+ */
+void mark_missing_globals(const json_t *load, json_t *globals);
+
+#endif
