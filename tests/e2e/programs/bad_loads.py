@@ -1,0 +1,368 @@
+"""Files that are damaged, of another format, or read in the wrong way."""
+
+import bz2
+import gzip
+import io
+import logging
+import os
+import pathlib
+import pickle
+import sys
+import tarfile
+import tempfile
+import zipfile
+
+import numpy as np
+import torch
+import torchscript
+from load_support import HAS_WEIGHTS_ONLY, LEGACY, TORCH, UNSAFE, ZIP, expect, read, saved, write
+from torch import nn
+
+try:
+    import safetensors.torch
+except ImportError:
+    safetensors = None
+
+weights = nn.Linear(200, 200).state_dict()
+GOOD = read(saved("good.pt", weights))
+OLD = read(saved("old.pt", weights, **LEGACY))
+PICKLE = pickle.dumps({"steps": list(range(5000))}, 2)
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"5e" * 32 + b"\nsize 102530333\n"
+PAGE = b"<!DOCTYPE html><html><head><title>Google Drive - Quota exceeded</title></head></html>"
+torchscript.save(torchscript.script(nn.Linear(4, 2)), "script.pt")
+SCRIPT = read("script.pt")
+
+
+@expect("git-lfs-pointer", "pointer.pt", "git lfs pull", "102.5 MB", never=["weights_only=False"])
+def pointer_by_path_object():
+    torch.load(pathlib.Path(write("pointer.pt", POINTER)))
+
+
+@expect("git-lfs-pointer", "crlf.pt")
+def pointer_with_crlf_in_open_file():
+    with open(write("crlf.pt", POINTER.replace(b"\n", b"\r\n")), "rb") as file:
+        torch.load(file)
+
+
+@expect("git-lfs-pointer", "pointer.pt")
+def pointer_to_jit_load():
+    torchscript.load("pointer.pt")
+
+
+@expect("git-lfs-pointer", "pointer.pt")
+def pointer_to_pickle_in_temporary():
+    pickle.load(open("pointer.pt", "rb"))
+
+
+@expect("git-lfs-pointer", "the buffer")
+def pointer_in_bytes():
+    pickle.loads(read("pointer.pt"))
+
+
+@expect("git-lfs-pointer", "pointer.pt", when=TORCH >= (2, 2))
+def pointer_to_export_load():
+    torch.export.load("pointer.pt")
+
+
+@expect("git-lfs-pointer")
+def pointer_in_buffer_that_is_closed_by_then():
+    with io.BytesIO(POINTER) as buffer:
+        torch.load(buffer)
+
+
+@expect("html-page", "Quota exceeded", "gdown")
+def page_in_folder_that_is_gone_by_then():
+    with tempfile.TemporaryDirectory() as folder:
+        torch.load(write(os.path.join(folder, "model.pt"), PAGE))
+
+
+@expect("html-page", "AccessDenied")
+def refusal_of_object_store():
+    torch.load(write("denied.pt", b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>'))
+
+
+@expect("html-page", "rm ", "zoo/resnet.pth")
+def page_in_hub_cache():
+    write("zoo/resnet.pth", PAGE)
+    torch.hub.load_state_dict_from_url("file:///nowhere/resnet.pth", model_dir="zoo")
+
+
+@expect("empty-file", "empty.pt")
+def empty_file():
+    torch.load(write("empty.pt", b""))
+
+
+@expect("empty-file", "empty.pt")
+def empty_file_to_pickle():
+    with open("empty.pt", "rb") as file:
+        pickle.load(file)
+
+
+@expect("empty-file", "empty.pt")
+def empty_file_to_jit_load():
+    torchscript.load("empty.pt")
+
+
+@expect("empty-file", "still has the file open")
+def writer_not_flushed():
+    with open("unflushed.pkl", "wb") as writer, open("unflushed.pkl", "rb") as reader:
+        pickle.dump({"a": 1}, writer)
+        pickle.load(reader)
+
+
+for size in (2, 100, 30000, len(GOOD) - 10):
+
+    def cut():
+        torch.load(write("cut.pt", GOOD[:size]))
+
+    cut.__name__ = "cut_at_{}".format(size)
+    expect("truncated-archive", "cut.pt", "{} bytes".format(size))(cut)
+
+
+@expect("truncated-archive", "cut_old.pt")
+def cut_in_old_format():
+    torch.load(write("cut_old.pt", OLD[:90000]), **UNSAFE)
+
+
+@expect("truncated-archive", "cut_script.pt")
+def cut_torchscript():
+    torchscript.load(write("cut_script.pt", SCRIPT[:-300]))
+
+
+@expect("truncated-archive", "cut.pkl")
+def cut_pickle():
+    pickle.load(open(write("cut.pkl", PICKLE[:3001]), "rb"))
+
+
+@expect("truncated-archive", "log.pkl")
+def cut_last_of_many_pickles():
+    with open(write("log.pkl", PICKLE * 2 + PICKLE[:3002]), "rb") as file:
+        for _ in range(3):
+            pickle.load(file)
+
+
+@expect("truncated-archive", "cut.pkl.gz")
+def cut_gzip_that_the_program_unpacks():
+    with gzip.open(write("cut.pkl.gz", gzip.compress(PICKLE)[:2000])) as file:
+        pickle.load(file)
+
+
+@expect("truncated-archive", "100000 bytes")
+def cut_in_named_temporary_file():
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(GOOD[:100000])
+        file.seek(0)
+        torch.load(file)
+
+
+@expect("truncated-archive", "force_download")
+def wrapper_that_rewords_the_error():
+    path = write("hub/models--org--name/snapshots/1/pytorch_model.bin", GOOD[:100000])
+    try:
+        torch.load(path)
+    except Exception as error:
+        raise OSError("Unable to load weights") from error
+
+
+@expect("corrupt-file", "data.pkl")
+def flipped_byte_in_pickle():
+    torch.load(write("flipped.pt", GOOD.replace(b"OrderedDict", b"OrderedDicu", 1)))
+
+
+@expect("corrupt-file", "zeros")
+def zeros_after_power_cut():
+    torch.load(write("zeros.pt", bytes(4096)), **UNSAFE)
+
+
+@expect("compressed-file", "bunzip2", "bz2.open")
+def bzip2_file():
+    torch.load(write("packed.pt", bz2.compress(GOOD)))
+
+
+@expect("compressed-file", "tar -xf", "good.pt")
+def tar_gz_of_checkpoint():
+    with tarfile.open("release.pth.tar", "w:gz") as archive:
+        archive.add("good.pt")
+    torch.load("release.pth.tar", **UNSAFE)
+
+
+@expect("compressed-file", "unzip", "good.pt")
+def zip_of_checkpoint():
+    with zipfile.ZipFile("release.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write("good.pt")
+    torch.load("release.zip")
+
+
+@expect("stream-position", "seek(0)", "at the end")
+def buffer_not_rewound():
+    buffer = io.BytesIO()
+    torch.save(weights, buffer, **ZIP)
+    torch.load(buffer)
+
+
+@expect("stream-position", "seek(0)")
+def old_format_not_rewound():
+    buffer = io.BytesIO()
+    torch.save(weights, buffer, **LEGACY)
+    torch.load(buffer)
+
+
+@expect("stream-position", "good.pt", "seek(0)")
+def magic_number_was_sniffed():
+    with open("good.pt", "rb") as file:
+        file.read(4)
+        torch.load(file)
+
+
+@expect("stream-position", "seek(0)")
+def script_buffer_not_rewound():
+    buffer = io.BytesIO(SCRIPT)
+    buffer.read()
+    torchscript.load(buffer)
+
+
+@expect("stream-position", "once.pkl", "seek(0)")
+def pickle_read_twice():
+    with open(write("once.pkl", PICKLE), "rb") as file:
+        pickle.load(file)
+        pickle.load(file)
+
+
+@expect("stream-position", "seek(16)")
+def header_before_checkpoint():
+    with open(write("framed.bin", b"\xffMYFORMAT\0\0\0\0\0\0\1" + GOOD), "rb") as file:
+        torch.load(file)
+
+
+@expect("text-mode", "'rb'")
+def opened_as_text():
+    with open("once.pkl") as file:
+        pickle.load(file)
+
+
+@expect("wrong-loader", "pickle.load(open('once.pkl', 'rb'))")
+def pickle_to_torch_load():
+    torch.load("once.pkl")
+
+
+@expect("wrong-loader", "torch.load('good.pt')")
+def checkpoint_to_pickle():
+    with open("good.pt", "rb") as file:
+        pickle.Unpickler(file).load()
+
+
+@expect("wrong-loader", "torch.load('old.pt')", "torch.jit.script")
+def old_format_to_jit_load():
+    torchscript.load("old.pt")
+
+
+@expect("wrong-loader", "torch.load('good.pt')", when=TORCH >= (2, 2))
+def checkpoint_to_export_load():
+    torch.export.load("good.pt")
+
+
+@expect("wrong-loader", "numpy.load('arrays.npz')")
+def numpy_archive():
+    np.savez("arrays.npz", a=np.ones(3))
+    torch.load("arrays.npz")
+
+
+@expect("wrong-loader", "json.load", never=["hidden_size"])
+def configuration_instead_of_weights():
+    torch.load(write("config.json", b'{"hidden_size": 768}'))
+
+
+@expect("wrong-loader", "torch.export.load('program.pt2')", when=TORCH >= (2, 2))
+def exported_program():
+    torch.export.save(torch.export.export(nn.Linear(4, 2), (torch.ones(1, 4),)), "program.pt2")
+    torchscript.load("program.pt2")
+
+
+@expect("wrong-loader", "torch.load('good.pt')", when=safetensors)
+def checkpoint_to_safetensors():
+    safetensors.torch.load_file("good.pt")
+
+
+@expect("truncated-archive", "shard-2.safetensors", when=safetensors)
+def cut_shard_to_safe_open():
+    write("model/shard-2.safetensors", safetensors.torch.save(weights)[:5000])
+    safetensors.safe_open(os.path.join("model", "shard-%d.safetensors" % 2), framework="pt")
+
+
+@expect("git-lfs-pointer", "model.safetensors", when=safetensors and TORCH >= (2, 16))
+def pointer_that_torch_load_hands_on():
+    torch.load(write("model.safetensors", POINTER))
+
+
+@expect("legacy-format", "nothing but tensors", "run any code", when=TORCH >= (2, 16))
+def old_format_refused():
+    torch.load("old.pt")
+
+
+@expect("torchscript-removed", "2.15", when=TORCH >= (2, 16))
+def torchscript_archive_refused():
+    torch.load("script.pt")
+
+
+@expect("torchscript-removed", "2.15", "torch.export.export", when=TORCH >= (2, 16))
+def trace_removed():
+    torch.jit.trace(nn.Linear(4, 2), torch.ones(4))
+
+
+@expect("torchscript-removed", "upgrade oldnet", "oldnet 0.3", when=TORCH >= (2, 16))
+def package_imports_script():
+    write("site-packages/oldnet/__init__.py", b"__version__ = '0.3'")
+    write("site-packages/oldnet/layers.py", b"from torch.jit import script")
+    sys.path.append(os.path.abspath("site-packages"))
+    import oldnet.layers  # noqa: F401
+
+
+@expect(None)
+def misspelt_call():
+    torch.jit.scripted()
+
+
+@expect(None)
+def file_not_found():
+    torch.load("absent.pt")
+
+
+@expect(None)
+def script_not_found():
+    torchscript.load("absent.pt")
+
+
+@expect(None)
+def reading_pickles_to_the_end():
+    with open(write("many.pkl", PICKLE * 3), "rb") as file:
+        try:
+            while True:
+                pickle.load(file)
+        except EOFError:
+            pass
+
+
+def load_either(path):
+    try:
+        return torchscript.load(path)
+    except RuntimeError:
+        return torch.load(path, **({"weights_only": True} if HAS_WEIGHTS_ONLY else {}))
+
+
+@expect(None)
+def one_format_and_then_another():
+    for _ in range(30):
+        load_either("good.pt")
+
+
+@expect("truncated-archive", "torch.load cannot")
+def both_formats_fail():
+    try:
+        load_either(write("neither.pt", GOOD[:100000]))
+    except Exception:
+        logging.exception("no model")
+
+
+@expect("wrong-loader", "good.pt")
+def real_failure_after_many_quiet_ones():
+    torchscript.load("good.pt")

@@ -1,0 +1,232 @@
+"""Good files that need something of this process: an allowance, a class, an operator or a device."""
+
+import argparse
+import collections
+import gzip
+import importlib
+import io
+import os
+import pathlib
+import pickle
+import shutil
+import sys
+import zipfile
+
+import numpy as np
+import torch
+import torchscript
+from load_support import HAS_WEIGHTS_ONLY, LEGACY, TORCH, UNSAFE, expect, read, report_of, saved, write
+from torch import nn
+
+weights = nn.Linear(4, 2).state_dict()
+sys.path.insert(0, os.getcwd())
+
+
+class Options:
+    pass
+
+
+class Command:
+    def __reduce__(self):
+        return os.getcwd, ()
+
+
+mixed = {
+    "model": weights,
+    "args": argparse.Namespace(out=pathlib.Path("runs"), token="hunter2"),
+    "best": np.float64(0.5),
+    "means": np.ones(3, dtype=np.float32),
+    "options": Options(),
+    "net": nn.Sequential(nn.ReLU()),
+}
+saved("mixed.pt", mixed)
+
+
+@expect(
+    "blocked-global",
+    "argparse.Namespace at ['args']",
+    "PosixPath",
+    "ReLU",
+    "run any code",
+    never=["hunter2"],
+    when=HAS_WEIGHTS_ONLY,
+)
+def several_blocked():
+    torch.load("mixed.pt", weights_only=True)
+
+
+@expect("blocked-global", "PosixPath", never=["argparse.Namespace"], when=TORCH >= (2, 5))
+def some_already_allowed():
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        torch.load("mixed.pt", weights_only=True)
+
+
+@expect(None, when=TORCH >= (2, 6))
+def the_ready_line_works():
+    exec(report_of("several_blocked")["details"]["safe_globals"])
+    torch.load("mixed.pt", weights_only=True)
+    torch.serialization.clear_safe_globals()
+    return "loaded"
+
+
+@expect("blocked-global", "can run commands", never=["weights_only=False"], when=HAS_WEIGHTS_ONLY)
+def names_a_system_call():
+    torch.load(saved("command.pt", {"hook": Command()}), weights_only=True)
+
+
+@expect("blocked-global", "pickle_protocol", never=["add_safe_globals"], when=HAS_WEIGHTS_ONLY)
+def newer_protocol():
+    torch.load(saved("protocol.pt", weights, pickle_protocol=4), weights_only=True)
+
+
+@expect("blocked-global", "no way to allow", never=["add_safe_globals"], when=HAS_WEIGHTS_ONLY)
+def container_that_cannot_be_allowed():
+    torch.load(saved("deque.pt", {"recent": collections.deque([1, 2])}), weights_only=True)
+
+
+def forget(*packages):
+    for name in list(sys.modules):
+        if name.split(".")[0] in packages:
+            del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+write("models/__init__.py", b"")
+write("models/yolo.py", b"class Model: pass\nclass Kept: pass\n")
+write("helpers.py", b"class Anchors: pass\nclass Meter: pass\n")
+write("heavy.py", b"class Head: pass\n")
+forget()
+yolo, helpers, heavy = map(importlib.import_module, ["models.yolo", "helpers", "heavy"])
+project = {"model": yolo.Model(), "anchors": helpers.Anchors(), "meter": helpers.Meter(), "options": Options()}
+saved("project.pt", project)
+saved("project_old.pt", project, **LEGACY)
+saved("heavy.pt", heavy.Head())
+write("project.pkl", pickle.dumps(project))
+shutil.rmtree("models")
+write("helpers.py", b"class Meter: pass\n")
+write("heavy.py", b"import flash_attention_nowhere\nclass Head: pass\n")
+forget("models", "helpers", "heavy")
+del Options
+EVERY_MISSING = ("models.yolo.Model at ['model']", "helpers.Anchors", "__main__.Options")
+
+
+@expect("missing-class", *EVERY_MISSING, never=["helpers.Meter"])
+def three_missing():
+    torch.load("project.pt", **UNSAFE)
+
+
+@expect("missing-class", *EVERY_MISSING)
+def three_missing_in_old_format():
+    torch.load("project_old.pt", **UNSAFE)
+
+
+@expect("missing-class", *EVERY_MISSING)
+def three_missing_in_pickle():
+    with open("project.pkl", "rb") as file:
+        pickle.load(file)
+
+
+@expect("missing-class", *EVERY_MISSING, never=["seek("])
+def three_missing_after_a_header():
+    with open(write("framed.bin", b"\xffMYFORMAT" + read("project.pt")), "rb") as file:
+        file.seek(9)
+        torch.load(file, **UNSAFE)
+
+
+@expect("missing-class", "models", never=["gunzip"])
+def missing_behind_gzip():
+    with gzip.open(write("project.pkl.gz", gzip.compress(read("project.pkl")))) as file:
+        pickle.load(file)
+
+
+@expect("blocked-global", "not enough", when=HAS_WEIGHTS_ONLY)
+def blocked_and_missing():
+    torch.load("project.pt", weights_only=True)
+
+
+@expect("missing-class", "flash_attention_nowhere", "heavy")
+def module_that_fails_to_import():
+    torch.load("heavy.pt", **UNSAFE)
+
+
+@expect("missing-class", "PureWindowsPath")
+def path_from_windows():
+    pickle.loads(b"cpathlib\nWindowsPath\n(Vruns\ntR.")
+
+
+@expect("version-skew", "latin1")
+def written_by_python_2():
+    pickle.loads(b"\x80\x02U\x02\xff\xfe.")
+
+
+class Fussy:
+    def __init__(self):
+        self.version = 1
+
+    def __setstate__(self, state):
+        os.no_such_function()
+
+
+@expect("unknown", "whole")
+def error_in_the_programs_own_setstate():
+    torch.load(saved("fussy.pt", Fussy()), **UNSAFE)
+
+
+def rewritten(source, target, old, new):
+    with zipfile.ZipFile(source) as given, zipfile.ZipFile(target, "w") as copy:
+        for name in given.namelist():
+            if not name.endswith(".debug_pkl"):
+                copy.writestr(name, given.read(name).replace(old, new))
+    return target
+
+
+class Two(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(2))
+
+    def forward(self, x):
+        return torch.sin(torch.cos(x)) * self.gain
+
+
+torchscript.save(torchscript.script(Two()), "two.pt")
+
+
+@expect("missing-operator", "torch_scatter::cos", "fancy::sin", "import torch_scatter", "load_library")
+def operators_of_two_libraries():
+    rewritten("two.pt", "one.pt", b"torch.cos(", b"ops.torch_scatter.cos(")
+    torchscript.load(rewritten("one.pt", "ops.pt", b"torch.sin(", b"ops.fancy.sin("))
+
+
+@expect("version-skew", "aten::not_yet_invented")
+def operator_of_a_later_pytorch():
+    torchscript.load(rewritten("two.pt", "later.pt", b"torch.cos(", b"torch.not_yet_invented("))
+
+
+@expect("version-skew", "_rebuild_tensor_v9")
+def function_of_a_later_pytorch():
+    torch.load(rewritten(saved("now.pt", weights), "later.pt", b"_tensor_v2", b"_tensor_v9"), **UNSAFE)
+
+
+@expect("device-unavailable", "cuda:7", "map_location='cpu'")
+def torchscript_from_a_gpu():
+    torchscript.load(rewritten("two.pt", "gpu.pt", b"\x03\0\0\0cpu", b"\x06\0\0\0cuda:7"))
+
+
+@expect("device-unavailable", "map_location asks for cuda:7")
+def mapped_to_a_gpu():
+    torch.load("now.pt", map_location="cuda:7")
+
+
+torch.serialization.register_package(0, lambda storage: "cuda:7", lambda storage, location: None)
+
+
+@expect("device-unavailable", "cuda:7", "map_location='cpu'")
+def checkpoint_from_a_gpu():
+    torch.load(io.BytesIO(read(saved("gpu.pt", weights))))
+
+
+@expect("device-unavailable", "cuda:7", "_load_from_bytes", "gpu.pkl")
+def plain_pickle_from_a_gpu():
+    with open(write("gpu.pkl", pickle.dumps(weights)), "rb") as file:
+        pickle.load(file)
