@@ -146,12 +146,17 @@ static void drop_long_lists(json_t *description)
     }
 }
 
-static bool writes_to(const struct open_file *file, void *wanted)
-{
-    const struct stat *input = wanted;
+struct opened {
     struct stat status;
-    return file->writable && stat(file->link, &status) == 0 && status.st_dev == input->st_dev &&
-           status.st_ino == input->st_ino;
+    int64_t descriptor; /* the one that was read, or -1 */
+};
+
+static bool writes_to(const struct open_file *file, void *context)
+{
+    const struct opened *input = context;
+    struct stat status;
+    return file->writable && file->descriptor != input->descriptor && stat(file->link, &status) == 0 &&
+           status.st_dev == input->status.st_dev && status.st_ino == input->status.st_ino;
 }
 
 static bool maps_library_for(const struct host *host, const char *namespace)
@@ -191,9 +196,10 @@ static void examine_input(struct host *host, const json_t *facts, json_t *found)
     }
     put(found, "checkpoint", description);
     drop_long_lists(description);
-    struct stat status;
-    if (owned >= 0 && fstat(owned, &status) == 0)
-        put_bool(description, "still_open", host_each_open_file(host, writes_to, &status));
+    struct opened opened = {.descriptor =
+                                get(facts, "input.descriptor") ? get_int(facts, "input.descriptor") : -1};
+    if (owned >= 0 && fstat(owned, &opened.status) == 0)
+        put_bool(description, "still_open", host_each_open_file(host, writes_to, &opened));
     find_libraries(host, description, "operators");
     find_libraries(host, description, "custom_classes");
     mark_missing_globals(get(facts, "load"), get(description, "globals"));

@@ -97,7 +97,7 @@ static const struct wrapper {
     {"tempfile", "_TemporaryFileWrapper", "file", false},
     {"tempfile", "SpooledTemporaryFile", "_file", false},
     {"fsspec", "LocalFileOpener", "f", false},
-    {"gzip", "GzipFile", "filename", true},
+    {"gzip", "GzipFile", "name", true},
     {"bz2", "BZ2File", "_fp", true},
     {"lzma", "LZMAFile", "_fp", true},
 };

@@ -3,7 +3,7 @@
  */
 #include "agent/python/load/loads.h"
 
-#include "agent/python/guard.h"
+#include "agent/python/clone.h"
 #include "agent/python/load/input.h"
 #include "agent/python/names.h"
 #include "agent/python/operation.h"
@@ -87,12 +87,6 @@ static bool needs_no_report(const struct incident *incident, int entry)
     bool from_entry = entry == 0 && stack->unwound > 0;
     return (from_entry && has_prefix(exception_text(exception), "The provided filename")) ||
            stack_innermost(stack, "torch.serialization", "_check_seekable") >= 0;
-}
-
-/* A class that recurses as it is rebuilt is the objects' fault and not the file's. */
-static bool is_about_objects(const struct incident *incident)
-{
-    return is_instance(incident->exception, *PyExc_RecursionError);
 }
 
 static bool fails_in_loader(PyObject *exception)
@@ -184,7 +178,7 @@ static bool recognize(const struct incident *incident, struct recognition *found
     found->timing = EXAMINE_NOW;
     if (!found->api || incident->seen == SEEN_NATIVE)
         return found->api != NULL;
-    if (needs_no_report(incident, found->entry) || is_about_objects(incident))
+    if (needs_no_report(incident, found->entry))
         return false;
     if (incident->seen == SEEN_RAISED)
         return loader || incident->call.function == PICKLE_NONE || accept_unpickling(incident, found);
@@ -207,6 +201,27 @@ static struct input find_input(const struct incident *incident, const struct rec
     return call->file ? input_of(call->file) : input_of_call(call);
 }
 
+/* The unpickler asks a new object for __setstate__ before it has any attribute. */
+static void state_recursion(const struct incident *incident, struct capture *capture)
+{
+    const struct stack *stack = &incident->stack;
+    int at = 0;
+    while (at < stack->count &&
+           !(same_text(stack->frames[at].function, "__getattr__") && at + 2 < stack->count &&
+             stack->frames[at + 2].code == stack->frames[at].code))
+        at++;
+    if (at == stack->count || !is_instance(incident->exception, *PyExc_RecursionError))
+        return;
+    const struct frame *frame = &stack->frames[at];
+    PyObject *object = frame_variable(frame, frame_first_parameter(frame));
+    fact_object(capture, "recursion");
+    fact_text(capture, "class",
+              object ? clone_format("%s.%s", class_module(type_of(object)), type_name(object)) : NULL);
+    fact_text(capture, "file", frame->file);
+    fact_int(capture, "line", frame->line);
+    fact_end(capture);
+}
+
 static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
 {
     const struct stack *stack = &incident->stack;
@@ -220,6 +235,7 @@ static void gather(const struct incident *incident, const struct recognition *fo
         return;
     fact_object(capture, "load");
     fact_bool(capture, "pipe", !entry && stack_innermost(stack, "multiprocessing", NULL) >= 0 && !input.path);
+    state_recursion(incident, capture);
     fact_end(capture);
     state_imports(incident->exception, capture);
 }

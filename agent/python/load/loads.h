@@ -14,6 +14,7 @@
  *   placing         it came from the code that puts a storage on its device
  *   map_location    the device that the call named, or "custom"
  *   nested_tensors  it came from a tensor that plain pickle had written
+ *   recursion       {class, file, line} of a __getattr__ that called itself without end
  *   missing_module  the name in an ImportError
  *   search_path[], modules[]   where modules are looked for, and those that need no looking for
  *   other_finders   modules can also come from elsewhere, as those of an editable install do

@@ -3,9 +3,9 @@
  *
  *   model_type, given_type   class names
  *   given_name               the user's name for what was given
- *   missing[], unexpected[]  as PyTorch found them
+ *   missing[], unexpected[]  as PyTorch found them, if it got so far
  *   cut_short                there were more keys than are listed
- *   model[]                  {key, shape[]?} of every parameter and buffer
+ *   model[]                  {key, shape[]?} of every parameter and saved buffer
  *   tables[]                 what was given and each mapping or module inside it:
  *                            {path, module?: true, entries[]: {key, shape[]?: for a tensor}}
  *
@@ -61,10 +61,10 @@ static bool next_entry(PyObject *dict, ssize_t *at, PyObject **key, PyObject **v
 static void list_module(struct listing *listing, PyObject *module, const char *prefix, int depth)
 {
     PyObject *const tables[] = {own_attribute(module, "_parameters"), own_attribute(module, "_buffers")};
-    PyObject *key, *value;
+    PyObject *unsaved = own_attribute(module, "_non_persistent_buffers_set"), *key, *value;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (ssize_t at = 0; next_entry(tables[i], &at, &key, &value);)
-            if (value != Py_None)
+            if (value != Py_None && guarded_method(unsaved, "__contains__", key).value != Py_True)
                 state_entry(listing, prefix, key, value);
     for (ssize_t at = 0; depth < MAX_MODULE_DEPTH && listing->keys < MAX_KEYS && !clone_out_of_time() &&
                          next_entry(submodules_of(module), &at, &key, &value);)
@@ -112,6 +112,8 @@ static void list_tables(struct listing *listing, PyObject *table, const char *pa
 
 static void state_names(struct capture *capture, const char *name, PyObject *list)
 {
+    if (!list)
+        return;
     fact_array(capture, name);
     for (ssize_t i = 0; i < item_count(list) && i < MAX_KEYS; i++)
         fact_text(capture, NULL, text_of(item_at(list, i)));

@@ -1,6 +1,6 @@
 /*
- * Saves whose write the operating system refused, where Python and not libtorch was told. States `output`
- * with its `errno`, or with `unopened` if libtorch could not open the file and kept the reason to itself.
+ * Saves whose write the operating system refused outside a pickler. States `output` with its `errno`, or
+ * with `unopened` if libtorch could not open the file and kept the reason to itself.
  */
 #include "agent/python/names.h"
 #include "agent/python/operation.h"
@@ -17,8 +17,7 @@ static const struct writer {
     {"safetensors.torch", "save_file", "tensors", "filename", "safetensors.torch.save_file"},
     {"safetensors.numpy", "save_file", "tensor_dict", "filename", "safetensors.numpy.save_file"},
     {"joblib", "dump", "value", "filename", "joblib.dump"},
-    {"dill", "dump", "obj", "file", "dill.dump"},
-    {"pickle", "_dump", "obj", "file", "pickle.dump"},
+
 };
 
 /* Native code passes on only what strerror() said. */
@@ -68,33 +67,15 @@ static bool recognize(const struct incident *incident, struct recognition *found
     if (!refusal_in(incident->exception) && !could_not_open(incident->exception))
         return false;
     const struct writer *writer = find_writer(&incident->stack, &found->entry);
-    enum pickle_function function = incident->call.function;
-    if (!writer && function != PICKLE_DUMP && function != PICKLER_DUMP)
-        return false;
-    found->operation = "save";
-    found->api = writer ? writer->api : function == PICKLE_DUMP ? "pickle.dump" : "pickle.Pickler.dump";
-    found->data = writer;
-    found->timing = REPORT_NOW;
-    return true;
-}
-
-/* A Pickler keeps only its file's method. */
-static int find_file(PyObject *object, void *file)
-{
-    if (is_instance(object, PyCFunction_Type))
-        *(PyObject **)file = builtin_member(object, "__self__");
-    return *(PyObject **)file != NULL;
+    if (writer)
+        *found = (struct recognition){"save", writer->api, found->entry, REPORT_NOW, .data = writer};
+    return writer != NULL;
 }
 
 static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
 {
     const struct writer *writer = found->data;
-    PyObject *file = incident->call.file;
-    if (writer)
-        file = frame_variable(&incident->stack.frames[found->entry], writer->file);
-    else if (incident->call.self)
-        visit_referents(incident->call.self, find_file, (void *)&file);
-    state_output(file, capture);
+    state_output(frame_variable(&incident->stack.frames[found->entry], writer->file), capture);
     fact_object(capture, "output");
     if (refusal_in(incident->exception))
         fact_int(capture, "errno", refusal_in(incident->exception));

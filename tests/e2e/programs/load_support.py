@@ -4,6 +4,7 @@ import glob
 import inspect
 import json
 import os
+import zipfile
 
 import torch
 from scenarios import TOP, attempt
@@ -48,3 +49,12 @@ def read(path):
 def saved(path, value, **options):
     torch.save(value, path, **(options or ZIP))
     return path
+
+
+def rewritten(source, target, old, new):
+    """A copy of an archive with some bytes replaced, and without its debug records."""
+    with zipfile.ZipFile(source) as given, zipfile.ZipFile(target, "w") as copy:
+        for name in given.namelist():
+            if not name.endswith(".debug_pkl"):
+                copy.writestr(name, given.read(name).replace(old, new))
+    return target

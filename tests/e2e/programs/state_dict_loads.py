@@ -12,7 +12,9 @@ MISMATCH = "state-dict-mismatch"
 class Net(nn.Module):
     def __init__(self, width=8, classes=10, depth=3, head="head"):
         super().__init__()
-        self.layers = nn.ModuleList(nn.Sequential(nn.Linear(width, width), nn.BatchNorm1d(width)) for _ in range(depth))
+        self.layers = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.BatchNorm1d(width)) for _ in range(depth)
+        )
         self.add_module(head, nn.Linear(width, classes))
 
 
@@ -42,7 +44,13 @@ mendable("saved_in_parallel", Net(), prefixed("module.", weights), "DataParallel
 mendable("loaded_in_parallel", holding(module=Net()), weights, "the model has 'module.'")
 mendable("compiled_and_parallel", Net(), prefixed("module._orig_mod.", weights), "torch.compile")
 mendable("nested", Net(), {"epoch": 3, "model": weights, "ema": weights}, "['model']", "['ema']")
-mendable("nested_and_prefixed", Net(), {"run": {"state_dict": prefixed("net.", weights)}}, "['run']['state_dict']", "'net.'")
+mendable(
+    "nested_and_prefixed",
+    Net(),
+    {"run": {"state_dict": prefixed("net.", weights)}},
+    "['run']['state_dict']",
+    "'net.'",
+)
 mendable("whole_model", Net(), Net(), "state_dict()")
 mendable("model_inside", Net(), {"model": Net(), "epoch": 1}, "['model'].state_dict()")
 mendable("renamed_layer", Net(), Net(head="fc").state_dict(), "'fc.'", "'head.'")
@@ -94,7 +102,9 @@ def path_instead_of_weights():
 @expect(MISMATCH, "1 group of 2 parameters", "1 group of 14 parameters")
 def optimizer_of_frozen_model():
     model = Net()
-    torch.optim.SGD(model.head.parameters(), 0.1).load_state_dict(torch.optim.SGD(model.parameters(), 0.1).state_dict())
+    torch.optim.SGD(model.head.parameters(), 0.1).load_state_dict(
+        torch.optim.SGD(model.parameters(), 0.1).state_dict()
+    )
 
 
 @expect(None)

@@ -10,12 +10,22 @@ import pathlib
 import pickle
 import shutil
 import sys
-import zipfile
 
 import numpy as np
 import torch
 import torchscript
-from load_support import HAS_WEIGHTS_ONLY, LEGACY, TORCH, UNSAFE, expect, read, report_of, saved, write
+from load_support import (
+    HAS_WEIGHTS_ONLY,
+    LEGACY,
+    TORCH,
+    UNSAFE,
+    expect,
+    read,
+    report_of,
+    rewritten,
+    saved,
+    write,
+)
 from torch import nn
 
 weights = nn.Linear(4, 2).state_dict()
@@ -97,7 +107,12 @@ write("helpers.py", b"class Anchors: pass\nclass Meter: pass\n")
 write("heavy.py", b"class Head: pass\n")
 forget()
 yolo, helpers, heavy = map(importlib.import_module, ["models.yolo", "helpers", "heavy"])
-project = {"model": yolo.Model(), "anchors": helpers.Anchors(), "meter": helpers.Meter(), "options": Options()}
+project = {
+    "model": yolo.Model(),
+    "anchors": helpers.Anchors(),
+    "meter": helpers.Meter(),
+    "options": Options(),
+}
 saved("project.pt", project)
 saved("project_old.pt", project, **LEGACY)
 saved("heavy.pt", heavy.Head())
@@ -172,12 +187,17 @@ def error_in_the_programs_own_setstate():
     torch.load(saved("fussy.pt", Fussy()), **UNSAFE)
 
 
-def rewritten(source, target, old, new):
-    with zipfile.ZipFile(source) as given, zipfile.ZipFile(target, "w") as copy:
-        for name in given.namelist():
-            if not name.endswith(".debug_pkl"):
-                copy.writestr(name, given.read(name).replace(old, new))
-    return target
+class Wrapper:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+@expect("recursive-getattr", "['env']", "Wrapper")
+def wrapper_that_forwards():
+    torch.load(saved("wrapper.pt", {"env": Wrapper(range(3))}), **UNSAFE)
 
 
 class Two(nn.Module):

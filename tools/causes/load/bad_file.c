@@ -39,7 +39,7 @@ static bool advise_clearing_cache(const struct load *load)
 
 static void advise_replacing(const struct load *load)
 {
-    if (get_bool(load->file, "still_open") && !get(load->facts, "input.descriptor")) {
+    if (get_bool(load->file, "still_open")) {
         add_finding(load->report, "why", "this process still has the file open for writing");
         add_fix(load->report, "close or flush() the file that it is saved to, or wait for the thread that "
                               "saves it, before loading");
@@ -132,16 +132,17 @@ bool explain_truncated(const struct load *load)
 {
     if (!state_is(load, "truncated"))
         return !load->file && infer_truncation(load);
+    int64_t offset = get_int(load->file, "offset");
     set_load_cause(load, "truncated-archive", "it is cut off after %" PRId64 " bytes",
                    get_int(load->file, "input_size"));
-    add_finding(load->report, "file", "%s; %s", get_text(load->file, "title"),
+    add_finding(load->report, "file", "%s%s; %s", get_text(load->file, "title"),
+                offset ? phrase(" that starts at byte %" PRId64, offset) : "",
                 get_text(load->file, "damage"));
     size_t records = get_int(load->file, "record_count");
     if (records)
-        add_finding(
-            load->report, "left", "%s: %s%s", count_phrase(records, "whole record"),
-            list_phrase(get(load->file, "records"), NULL, records > 6 ? get_count(load->file, "records") : 6),
-            records > get_count(load->file, "records") ? ", ..." : "");
+        add_finding(load->report, "left", "%s: %s%s", count_phrase(records, "whole record"),
+                    list_phrase(get(load->file, "records"), NULL, SIZE_MAX),
+                    records > get_count(load->file, "records") ? ", ..." : "");
     advise_replacing(load);
     return true;
 }

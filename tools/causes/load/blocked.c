@@ -84,7 +84,8 @@ static void advise(const struct load *load, const json_t *blocked)
     AUTO_JSON json_t *missing = select_globals(blocked, is_missing);
     AUTO_JSON json_t *never = select_globals(blocked, cannot_be_allowed);
     if (json_array_size(dangerous)) {
-        add_finding(report, "beware", "%s can run commands, and weights have no need of that",
+        add_finding(report, "beware",
+                    "the file calls %s; such functions can run commands, and weights have no need of them",
                     list_phrase(dangerous, "name", MAX_LINES));
         add_fix(report, "leave weights_only on, and get the weights from a source that you trust");
         return;

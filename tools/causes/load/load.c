@@ -21,6 +21,7 @@ static load_rule *const rules[] = {
     explain_wrong_loader,
     explain_legacy_format,
     explain_no_model,
+    explain_recursion,
     explain_device,
     explain_blocked,
     explain_python_skew,

@@ -36,9 +36,9 @@ load_rule explain_unfinished, explain_corrupt, explain_wrapped, explain_no_model
 /* wrong_call.c */
 load_rule explain_text_mode, explain_position, explain_torchscript_removed, explain_wrong_loader;
 load_rule explain_legacy_format;
-/* blocked.c, missing_class.c, missing_operator.c, skew.c and device.c */
+/* blocked.c, missing_class.c, missing_operator.c, recursion.c, skew.c and device.c */
 load_rule explain_blocked, explain_missing_class, explain_missing_operator;
-load_rule explain_python_skew, explain_torch_skew, explain_device;
+load_rule explain_recursion, explain_python_skew, explain_torch_skew, explain_device;
 
 /* The headline: "torch.load cannot read model.pt: " and then this. */
 PRINTF(3) void set_load_cause(const struct load *load, const char *id, const char *format, ...);

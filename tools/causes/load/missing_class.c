@@ -110,8 +110,8 @@ static void advise_for_module(const struct load *load, const json_t *global)
                 *absent ? absent : short_name(global));
     else if (equal(absent, package))
         add_fix(load->report,
-                "install %s, or if it is the project's own code, add the folder that has it to "
-                "sys.path; if it was renamed, set sys.modules[%s] to the new module",
+                "make %s importable: add the folder that has it to sys.path, or install the package that "
+                "provides it; if it was renamed, set sys.modules[%s] to the new module",
                 package, python_literal(package));
     else if (*absent)
         add_fix(load->report,
@@ -131,7 +131,8 @@ static void report_missing(const struct load *load, const json_t *missing)
     for_each_item(global, missing)
         if (global_index < MAX_LINES)
             add_finding(load->report, "missing", "%s%s%s", get_text(global, "name"), entries_phrase(global),
-                        has_text(global, "missing_module")
+                        has_text(global, "missing_module") &&
+                                !text_is(global, "name", get_text(global, "missing_module"))
                             ? phrase(" (no module %s)", get_text(global, "missing_module"))
                             : "");
     if (count > MAX_LINES)

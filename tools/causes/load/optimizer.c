@@ -24,7 +24,7 @@ static bool explain_optimizer(const json_t *facts, json_t *report)
                 "and any add_param_group() before loading");
         add_fix(report, "if the model has changed, load only its weights and start the optimizer anew");
     } else if (has_text(state, "nested")) {
-        reason = phrase("its state is one level down, in %s", get_text(state, "nested"));
+        reason = phrase("its state is nested in %s", get_text(state, "nested"));
         add_fix(report, "%s.load_state_dict(%s%s)", optimizer,
                 has_text(state, "given_name") ? get_text(state, "given_name") : "checkpoint",
                 get_text(state, "nested"));

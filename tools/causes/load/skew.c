@@ -131,7 +131,7 @@ static bool infer_torch_skew(const struct load *load)
     if (!operator&& !lacks_name && !contains(load->message, "maximum supported version"))
         return false;
     const char *line = operator? operator: load->message;
-    set_load_cause(load, CAUSE, "it uses a part of PyTorch that %s does not have", reader_of(load));
+    set_load_cause(load, CAUSE, "it uses something that %s does not have", reader_of(load));
     add_finding(load->report, "needs", "%.*s", (int)strcspn(line, "\n"), line);
     add_note(load->report, NOTE_INFERRED, "which versions have that part is not known");
     add_fix(load->report,

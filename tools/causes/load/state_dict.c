@@ -28,24 +28,31 @@ static json_t *keys_of(const json_t *entries)
     return keys;
 }
 
-/* PyTorch's own lists decide: some buffers are never saved, and some layers save what is neither. */
+/* BatchNorm does without it, for the sake of old checkpoints. */
+static bool is_optional(const char *key)
+{
+    return ends_with(key, "num_batches_tracked");
+}
+
+/* PyTorch's own lists decide, since some layers save what is neither a parameter nor a buffer. */
 static json_t *wanted_keys(const json_t *state)
 {
     AUTO_JSON json_t *members = keys_of(get(state, "model"));
+    if (!get(state, "missing"))
+        return TAKE(members);
     AUTO_JSON json_t *accepted = keys_of(get(json_array_get(get(state, "tables"), 0), "entries"));
     for_each_item(key, get(state, "unexpected"))
         json_object_del(accepted, as_text(key));
     json_t *wanted = new_object(), *shape;
     const char *name;
+    for_each_item(key, get(state, "missing"))
+        put(wanted, as_text(key), json_null());
     json_object_foreach(accepted, name, shape)
-        if (json_object_get(members, name))
-            json_object_set(wanted, name, json_object_get(members, name));
-    for_each_item(key, get(state, "missing")) {
-        shape = json_object_get(members, as_text(key));
-        put(wanted, as_text(key), shape ? json_incref(shape) : json_null());
-    }
-    if (!json_object_size(wanted))
-        json_object_update(wanted, members);
+        if (strchr(name, '.') || !json_is_null(shape))
+            put(wanted, name, json_null());
+    json_object_foreach(members, name, shape)
+        if (json_object_get(wanted, name) || is_optional(name))
+            json_object_set(wanted, name, shape);
     return wanted;
 }
 
@@ -95,7 +102,7 @@ static const char *renaming_phrase(const json_t *renaming)
     const char *from = get_text(renaming, "from"), *to = get_text(renaming, "to");
     const char *keys = count_phrase(get_int(renaming, "count"), "key"),
                *origin = origin_of(*from ? from : to);
-    const char *why = origin ? phrase(", which %s adds", origin) : "";
+    const char *why = origin ? phrase(" (from %s)", origin) : "";
     if (*from && *to)
         return phrase("%s in the checkpoint is %s in the model (%s)", python_literal(from),
                       python_literal(to), keys);
@@ -161,7 +168,7 @@ static struct surplus surplus_of(const json_t *keys, const json_t *others)
     const char *key;
     json_t *shape;
     json_object_foreach((json_t *)keys, key, shape) {
-        if (json_object_get(others, key))
+        if (json_object_get(others, key) || is_optional(key))
             continue;
         push(surplus.keys, new_text(key));
         const char *group = group_of(key, prefixes);
@@ -270,8 +277,9 @@ static const char *list_renamings(const struct fit *fit, const char *source, boo
                                   json_t *report)
 {
     for_each_item(renaming, fit->renamings) {
+        if (json_array_size(clauses))
+            add_finding(report, "keys", "%s", renaming_phrase(renaming));
         list_add(clauses, renaming_phrase(renaming));
-        add_finding(report, "keys", "%s", renaming_phrase(renaming));
         source = renaming_code(renaming, source, selects);
         if (has_text(renaming, "from") && has_text(renaming, "to"))
             add_note(report, NOTE_INFERRED, "that %s became %s is inferred from names and shapes",
@@ -311,7 +319,7 @@ static bool explain_fit(const json_t *facts, const json_t *wanted, json_t *repor
     bool is_module = get_bool(fit.table, "module");
     const char *source = phrase("%s%s%s", given, path, is_module ? ".state_dict()" : "");
     if (*path || is_module) {
-        list_add(clauses, *path ? phrase("the weights are one level down, in %s", path)
+        list_add(clauses, *path ? phrase("the weights are nested in %s", path)
                                 : "it was given a whole model and not its state_dict");
         add_finding(report, "weights", "they are in %s%s", source,
                     json_array_size(rivals)
@@ -343,8 +351,9 @@ static bool explain_fit(const json_t *facts, const json_t *wanted, json_t *repor
     bool dropped = selects && json_array_size(extra.keys) && (size_t)get_int(only, "count") == fit.common;
     advise_on_rest(json_array_size(lacking.keys) || (json_array_size(extra.keys) && !dropped), differences,
                    !fit.common, report);
-    set_cause(report, CAUSE, "load_state_dict cannot fill `%s`: %s",
-              root_name(facts, get_text(state, "model_type")), list_phrase(clauses, NULL, 2));
+    set_cause(report, CAUSE, "load_state_dict cannot fill `%s`: %s%s",
+              root_name(facts, get_text(state, "model_type")), as_text(json_array_get(clauses, 0)),
+              json_array_size(clauses) > 1 ? "; and more" : "");
     return true;
 }
 

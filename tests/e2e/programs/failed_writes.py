@@ -1,0 +1,111 @@
+"""Saves that the operating system refuses. /dev/full gives ENOSPC, and a limit on file sizes EFBIG."""
+
+import contextlib
+import os
+import pathlib
+import pickle
+import resource
+
+import torch
+import torchscript
+from load_support import LEGACY, TORCH, ZIP, expect
+from torch import nn
+
+try:
+    import safetensors.torch
+except ImportError:
+    safetensors = None
+
+LIMIT = 1 << 20
+weights = nn.Linear(1000, 1000).state_dict()
+log = open("train.log", "w")
+# Before 2.0 a failed writer aborts the process as it is destroyed; test_writes.py has those.
+SURVIVES = TORCH >= (2, 0)
+
+
+def full(name):
+    os.symlink("/dev/full", name)
+    return name
+
+
+@contextlib.contextmanager
+def limited():
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (LIMIT, before[1]))
+    try:
+        yield
+    except Exception as error:
+        print(error, file=log)
+        raise
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@expect("disk-full", "torch.save", "ENOSPC", "a.pt", when=SURVIVES)
+def path_on_full_device():
+    torch.save(weights, pathlib.Path(full("a.pt")), **ZIP)
+
+
+@expect("disk-full", "EFBIG", "b.pt", "1048576 bytes", "ulimit -f", "is gone", when=SURVIVES)
+def path_past_limit():
+    with limited():
+        torch.save(weights, "b.pt", **ZIP)
+
+
+@expect("disk-full", "EFBIG", "c.pt", "1048576 bytes", when=SURVIVES)
+def open_file_past_limit():
+    with limited(), open("c.pt", "wb") as file:
+        torch.save(weights, file, **ZIP)
+
+
+@expect("disk-full", "ENOSPC", "d.pt", when=SURVIVES)
+def swallowed():
+    with contextlib.suppress(Exception):
+        torch.save(weights, full("d.pt"), **ZIP)
+
+
+@expect("disk-full", "ENOSPC", "small.pt", when=SURVIVES)
+def too_small_to_fail_before_closing():
+    with open(full("small.pt"), "wb") as file:
+        torch.save({"step": 1}, file, **ZIP)
+
+
+@expect("disk-full", "EFBIG", "e.pt", "1048576 bytes")
+def old_format_past_limit():
+    with limited():
+        torch.save(weights, "e.pt", **LEGACY)
+
+
+@expect("disk-full", "ENOSPC", "f.pt")
+def old_format_on_full_device():
+    torch.save(weights, full("f.pt"), **LEGACY)
+
+
+@expect("disk-full", "pickle.dump", "ENOSPC", "g.pkl")
+def plain_pickle():
+    with open(full("g.pkl"), "wb") as file:
+        pickle.dump(list(range(100000)), file)
+
+
+@expect("disk-full", "save_file", "EFBIG", "h.safetensors", when=safetensors)
+def safetensors_past_limit():
+    with limited():
+        safetensors.torch.save_file(weights, "h.safetensors")
+
+
+os.mkdir("folder")
+
+
+@expect("cannot-open", "EISDIR", "folder is a folder")
+def destination_is_a_folder():
+    torch.save(weights, "folder", **ZIP)
+
+
+@expect("cannot-open", "ENOENT", "os.makedirs('absent'")
+def torchscript_into_missing_folder():
+    torchscript.save(torchscript.script(nn.Linear(2, 2)), "absent/model.pt")
+
+
+@expect(None)
+def healthy_save_after_all_that():
+    torch.save(weights, "fine.pt", **ZIP)
