@@ -62,6 +62,8 @@ struct py_inittab {
     X(void, PyErr_Restore, (PyObject *, PyObject *, PyObject *)) \
     X(void, PyErr_SetString, (PyObject *, const char *)) \
     X(PyObject *, PyEval_GetFrame, (void)) \
+    X(void, PyEval_RestoreThread, (PyThreadState *)) \
+    X(PyThreadState *, PyEval_SaveThread, (void)) \
     X(void, PyEval_SetProfile, (py_profiler, PyObject *)) \
     X(void, PyEval_SetTrace, (py_profiler, PyObject *)) \
     X(PyObject *, PyException_GetCause, (PyObject *)) \

@@ -3,12 +3,14 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "agent/python/confine.h"
@@ -18,6 +20,8 @@
 enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, DEPUTY_GRACE_MS = 500, STRAY_RETRIES = 1 };
 
 static bool is_deputy;
+/* The process, while one of its threads is stopping the world. A forked child's is not its own. */
+static _Atomic int stopper;
 
 static bool in_subinterpreter(void)
 {
@@ -30,6 +34,12 @@ static bool in_subinterpreter(void)
  */
 static void stop_the_world(void)
 {
+    /* A second thread must not queue for the interpreter's lock, which the clone would then hand to it. */
+    while (atomic_exchange(&stopper, getpid()) == getpid()) {
+        PyThreadState *state = PyEval_SaveThread();
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        PyEval_RestoreThread(state);
+    }
     if (_PyEval_StopTheWorld)
         _PyEval_StopTheWorld(PyInterpreterState_Get());
     else
@@ -42,6 +52,7 @@ static void start_the_world(void)
         _PyEval_StartTheWorld(PyInterpreterState_Get());
     else
         PyOS_AfterFork_Parent();
+    stopper = 0;
 }
 
 /* Unlike fork(), this runs no at-fork handler, sends no SIGCHLD, and is hidden from the host's wait(). */
@@ -98,8 +109,11 @@ static void prepare_interpreter(void)
         PyGC_Disable();
     if (!in_subinterpreter())
         revive_interpreter();
-    PyEval_SetProfile(NULL, NULL);
-    PyEval_SetTrace(NULL, NULL);
+    /* Without a GIL these stop the world, whose lock may have been handed to a thread that is gone. */
+    if (!python.free_threaded) {
+        PyEval_SetProfile(NULL, NULL);
+        PyEval_SetTrace(NULL, NULL);
+    }
     PyErr_Clear();
     if (!PyGC_Disable)
         PyObject_CallMethod(PyImport_ImportModule("gc"), "disable", NULL);
