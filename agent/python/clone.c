@@ -17,11 +17,16 @@
 #include "agent/python/watchdog.h"
 #include "agent/signals/watch.h"
 
-enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, DEPUTY_GRACE_MS = 500, STRAY_RETRIES = 1 };
+enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, DEPUTY_GRACE_MS = 500, STRAY_RETRIES = 5 };
 
 static bool is_deputy;
 /* The process, while one of its threads is stopping the world. A forked child's is not its own. */
 static _Atomic int stopper;
+
+static void nap(long milliseconds)
+{
+    nanosleep(&(struct timespec){.tv_nsec = milliseconds * 1000000}, NULL);
+}
 
 static bool in_subinterpreter(void)
 {
@@ -37,7 +42,7 @@ static void stop_the_world(void)
     /* A second thread must not queue for the interpreter's lock, which the clone would then hand to it. */
     while (atomic_exchange(&stopper, getpid()) == getpid()) {
         PyThreadState *state = PyEval_SaveThread();
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        nap(1);
         PyEval_RestoreThread(state);
     }
     if (_PyEval_StopTheWorld)
@@ -176,11 +181,14 @@ static void run_attempts(struct watch *watch, struct capture *capture, clone_wor
         }
         if (watch->ending == END_FINISHED)
             return;
-        /* Outside a guard, the clone has most likely met a lock that a native thread held at its birth. */
-        if (!watch_learn(watch) && strays++ == STRAY_RETRIES) {
+        /* Outside a guard, the clone blocks only on a lock that another thread held at its birth. */
+        bool unlucky = watch->ending == END_BLOCKED && !watch->current.subject && strays++ < STRAY_RETRIES;
+        if (!watch_learn(watch) && !unlucky) {
             state_cut_short(capture, NOTE_NOT_EXAMINED, "examining the objects stopped before its end");
             return;
         }
+        if (unlucky)
+            nap(strays);
         capture->committed = start;
         capture_rewind(capture);
     }

@@ -235,7 +235,16 @@ static void take_over(struct inquiry *inquiry, struct capture *capture)
         ledger_expect(raiser, NULL);
         return;
     }
+    /* Past the budget libtorch has not examined it either, and a load can as well be examined when shown. */
+    if (!capture->urgent && !quiet_budget_allows() && inquiry->operation &&
+        same_text(inquiry->found.operation, "load")) {
+        capture_destroy(capture);
+        return;
+    }
+    int64_t start = now_ms();
     inquiry_add_to(inquiry, capture);
+    if (!capture->urgent)
+        quiet_budget_charge(now_ms() - start);
     bool urgent = capture->urgent;
     ledger_expect(raiser, urgent ? NULL : capture);
     if (urgent) {

@@ -42,14 +42,18 @@ def healthy_work(folder):
 
     for task in "training step", "torch.save", "deepcopy":
         times = interleave(100, *(lambda worker=worker, task=task: ask(worker, task) for worker in workers))
-        compare(f"{task}, with the agent and without", sum(times[::2], []), sum(times[1::2], []), at_most=1.01)
+        compare(
+            f"{task}, with the agent and without", sum(times[::2], []), sum(times[1::2], []), at_most=1.01
+        )
     for worker in workers:
         worker.communicate()
 
 
 def measure(env, folder, *task, agent):
     reports = tempfile.mkdtemp(dir=folder)
-    usage = run(env.python, WORK, *task, agent=agent, cwd=folder, SERIALDIAG_DIR=reports, SERIALDIAG_TIMEOUT=60)
+    usage = run(
+        env.python, WORK, *task, agent=agent, cwd=folder, SERIALDIAG_DIR=reports, SERIALDIAG_TIMEOUT=60
+    )
     for path in Path(reports).glob("*.json"):
         report = json.loads(path.read_text())
         assert report["complete"] and len(report["culprits"]) == 3, report
@@ -63,7 +67,12 @@ def heavy_model(folder):
         theirs = measure(RIVALS, folder, "heavy", rival, agent=False)["seconds"]
         compare(f"1 GB of weights: {name} and our whole save", theirs, ours["seconds"], at_least=10)
     peaks = ours["peak_mb"], alone["peak_mb"]
-    show("1 GB of weights: the host's peak memory", "{:.0f} vs {:.0f} MB".format(*peaks), peaks[0] / peaks[1], at_most=1.01)
+    show(
+        "1 GB of weights: the host's peak memory",
+        "{:.0f} vs {:.0f} MB".format(*peaks),
+        peaks[0] / peaks[1],
+        at_most=1.01,
+    )
 
 
 def many_objects(folder):
@@ -72,13 +81,20 @@ def many_objects(folder):
         times = measure(LOCAL, folder, "many", count, agent=True)
         diagnoses.append([failed - whole for failed, whole in zip(times["failed"], times["whole"])])
         goal = {"at_most": 1.5} if count == 1_000_000 else {}
-        compare(f"{count:,} objects: the diagnosis and pickle's own time", diagnoses[-1], times["whole"], **goal)
+        compare(
+            f"{count:,} objects: the diagnosis and pickle's own time", diagnoses[-1], times["whole"], **goal
+        )
     compare("the diagnosis of 1,000,000 objects and of 100,000", *reversed(diagnoses), at_most=12)
 
 
 if __name__ == "__main__":
     subprocess.run([Path(__file__).parents[2] / "scripts/make-envs", "local", "rivals"], check=True)
     with tempfile.TemporaryDirectory() as folder:
-        parts = {"import": lambda _: importing(), "healthy": healthy_work, "heavy": heavy_model, "many": many_objects}
+        parts = {
+            "import": lambda _: importing(),
+            "healthy": healthy_work,
+            "heavy": heavy_model,
+            "many": many_objects,
+        }
         for name in sys.argv[1:] or parts:
             parts[name](folder)

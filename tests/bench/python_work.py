@@ -65,7 +65,9 @@ def heavy(tool):
         seconds = [timed(lambda: baditems(vars(model)))]
     else:
         seconds = [timed(lambda: torch.save(model, "model.pt"))]
-    print(json.dumps({"seconds": seconds, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+    print(
+        json.dumps({"seconds": seconds, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024})
+    )
 
 
 def many(count):

@@ -16,9 +16,15 @@ INTERFACE = """
 @pytest.mark.needs(torch=False)
 def test_a_swig_object_four_levels_down(sandbox, env):
     sandbox.write("events.i", INTERFACE)
-    headers = subprocess.check_output([env.python, "-c", "import sysconfig; print(sysconfig.get_path('include'))"], text=True)
+    headers = subprocess.check_output(
+        [env.python, "-c", "import sysconfig; print(sysconfig.get_path('include'))"], text=True
+    )
     subprocess.run(["swig", "-python", "events.i"], cwd=sandbox.cwd, check=True)
-    subprocess.run(["cc", "-shared", "-fPIC", "-w", "-I" + headers.strip(), "events_wrap.c", "-o", "_events.so"], cwd=sandbox.cwd, check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-w", "-I" + headers.strip(), "events_wrap.c", "-o", "_events.so"],
+        cwd=sandbox.cwd,
+        check=True,
+    )
     run = sandbox.python(
         env,
         """

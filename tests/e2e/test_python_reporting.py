@@ -38,7 +38,9 @@ def handled(statement, handler):
 )
 def test_an_error_is_reported_once_if_it_is_shown(sandbox, one_env, statement, handler, reports):
     run = sandbox.python(one_env, MODEL + handled(statement, handler))
-    assert [(report["root"], paths(report), report["count"]) for report in run.reports] == [("model", [".guard"], 1)] * reports
+    assert [(report["root"], paths(report), report["count"]) for report in run.reports] == [
+        ("model", [".guard"], 1)
+    ] * reports
     assert run.stderr.count("serialdiag:") == reports
 
 
@@ -54,9 +56,13 @@ def test_the_summary_follows_the_unchanged_traceback(sandbox, env, options):
 
 
 @no_torch
-@pytest.mark.parametrize("then", ["os._exit(0)", "time.sleep(0); os.kill(os.getpid(), 9)", "Model(); os.kill(os.getpid(), 9)"])
+@pytest.mark.parametrize(
+    "then", ["os._exit(0)", "time.sleep(0); os.kill(os.getpid(), 9)", "Model(); os.kill(os.getpid(), 9)"]
+)
 def test_a_swallowed_save_is_told_promptly(sandbox, one_env, then):
-    run = sandbox.python(one_env, MODEL + handled("pickle.dump(model, open('last.pkl', 'wb'))", "pass") + then)
+    run = sandbox.python(
+        one_env, MODEL + handled("pickle.dump(model, open('last.pkl', 'wb'))", "pass") + then
+    )
     assert "model.guard" in run.stderr
     assert paths(run.report) == [".guard"]
 

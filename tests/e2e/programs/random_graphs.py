@@ -51,7 +51,12 @@ def harmless(*arguments):
 
 
 NODES = [Plain, Slotted, DropsDecoy, Tagged, list, dict, collections.OrderedDict, collections.deque]
-WRAPPERS = [lambda x: (1, x), lambda x: Pair("", x), lambda x: functools.partial(harmless, x), *[lambda x: x] * 5]
+WRAPPERS = [
+    lambda x: (1, x),
+    lambda x: Pair("", x),
+    lambda x: functools.partial(harmless, x),
+    *[lambda x: x] * 5,
+]
 DECOYS = [RebuiltEmpty, lambda: harmless, lambda: Plain, lambda: {1, 2}, lambda: b"x", lambda: range(3)]
 CULPRITS = [threading.Lock, threading.RLock, lambda: (i for i in ()), lambda: {}.keys()]
 ACTIONS = [*(functools.partial(pickle.dumps, protocol=p) for p in (2, 3, 4)), pickle._dumps, copy.deepcopy]
