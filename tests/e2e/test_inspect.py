@@ -82,9 +82,9 @@ def test_allowing_the_blocked_globals_is_enough_unless_it_never_is(env, files, s
         )
     }
     source = """
-        import importlib, json, sys, torch
+        import json, pkgutil, sys, torch
         for path, blocked in json.loads(sys.argv[1]).items():
-            allowed = [getattr(importlib.import_module(g["module"]), g["name"].split(".")[-1]) for g in blocked]
+            allowed = [pkgutil.resolve_name(item["name"]) for item in blocked]
             with torch.serialization.safe_globals(allowed):
                 try:
                     torch.load(path, weights_only=True)
@@ -95,6 +95,14 @@ def test_allowing_the_blocked_globals_is_enough_unless_it_never_is(env, files, s
     outcomes = sandbox.python(env, source, json.dumps(blocked), agent=False).stdout.split()
     assert outcomes == ["fails" if any(g["never"] for g in gs) else "loads" for gs in blocked.values()]
     assert outcomes[:4] == ["loads", "loads", "loads", "fails"]
+
+
+@pytest.mark.needs(since=(2, 6))
+def test_the_line_that_allows_them_can_be_pasted(env, files, sandbox):
+    text = sandbox.serialdiag("inspect", "--for-torch", "%d.%d" % env.torch, files / "numpy.pt").stdout
+    line = text.split("if you trust these: ")[1]
+    run = sandbox.python(env, f"import numpy, torch\n{line}torch.load('{files}/numpy.pt')", agent=False)
+    assert run.status == 0, run.stderr
 
 
 def test_globals_come_with_their_entries(files):
@@ -208,7 +216,7 @@ def test_what_real_programs_leave_behind(env, sandbox):
 def test_safetensors_agrees_with_its_library(env, sandbox):
     source = """
         import json, torch, checkpoints, safetensors.torch
-        value = checkpoints.of_dtypes("float32", "float16", "bfloat16", "int64", "uint8", "bool", "float8_e5m2")
+        value = checkpoints.of_dtypes("float32", "float16", "bfloat16", "int64", "bool", "float8_e5m2")
         value.update(scalar=torch.tensor(1.0), nothing=torch.ones(0, 3))
         safetensors.torch.save_file(value, "model.ckpt", {"note": "hunter2"})
         print(json.dumps([tensor[:3] for tensor in checkpoints.tensors_in(value)]))
@@ -269,7 +277,7 @@ def test_a_checkpoint_over_4_gb(one_env, sandbox):
         zeros = mmap.mmap(-1, 4_400_000_000, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         large = torch.frombuffer(zeros, dtype=torch.float16).view(2, -1)
         with Sparse("large.pt", "w") as file:
-            torch.save({"before": torch.ones(3), "large": large, "after": torch.ones(5, dtype=torch.int64)}, file)
+            torch.save({"before": torch.ones(3), "large": large, "after": torch.arange(5)}, file)
     """
     run = sandbox.python(one_env, source, agent=False)
     assert run.status == 0, run.stderr

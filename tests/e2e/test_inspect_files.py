@@ -102,6 +102,11 @@ def test_space_that_a_download_only_reserved(describe):
     assert describe(bytes(100000))["state"] == "corrupt"
 
 
+def test_a_damaged_name_is_not_a_missing_record(describe):
+    records, name, rest = checkpoint().rpartition(b"data.pkl")
+    assert describe(records + name.upper() + rest)["state"] == "corrupt"
+
+
 def test_a_checkpoint_that_was_zipped_anew(describe):
     assert describe(checkpoint(method=zipfile.ZIP_DEFLATED))["root"] == "dict"
     assert (
@@ -114,10 +119,12 @@ def test_python_2_pickles(describe):
     assert (found["keys"], found["globals"][1]["name"]) == (["it's"], "builtins.range")
 
 
-def test_a_pickle_is_not_run_and_cannot_hide_a_global(describe, tmp_path):
+def test_a_pickle_is_not_run_and_cannot_hide_a_global(describe, tmp_path, sandbox):
     dropped = b"\x80\2cposix\nmkdir\n(V" + bytes(tmp_path / "ran") + b"\ntR0}."
     found = describe(checkpoint(dropped), "--for-torch", "2.6")
     assert [(g["name"], g["never"]) for g in found["for_torch"]["blocked"]] == [("posix.mkdir", True)]
+    text = sandbox.serialdiag("inspect", "--for-torch", "2.6", tmp_path / "model.pt").stdout
+    assert "do not load it" in text and "weights_only=False" not in text
     assert not (tmp_path / "ran").exists()
 
 
@@ -163,7 +170,7 @@ def test_a_record_cannot_inflate_past_its_stated_size(describe):
 def test_verifying_reads_a_compressed_file_to_its_end(describe):
     contents = bytearray(gzip.compress(bytes(3_000_000)))
     contents[-5] ^= 1
-    assert (describe(contents)["state"], describe(contents, "--verify")["state"]) == ("whole", "corrupt")
+    assert (describe(contents)["skimmed"], describe(contents, "--verify")["state"]) == (True, "corrupt")
 
 
 def test_text_from_the_file_stays_text(sandbox):

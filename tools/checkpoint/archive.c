@@ -220,6 +220,14 @@ static void note_missing_records(struct zip *zip, const char *format)
                       "its records are not in one top folder, as if it had been zipped anew");
 }
 
+static bool has_corrupt_record(const struct zip *zip)
+{
+    for (size_t i = 0; i < zip->count; i++)
+        if (zip->records[i].problem)
+            return true;
+    return false;
+}
+
 static void note_corrupt_records(struct zip *zip)
 {
     json_t *description = zip->survey->description;
@@ -274,7 +282,8 @@ bool read_archive(struct survey *survey)
         if (folder_length(&zip))
             put(survey->description, "folder", new_bytes(first_name(&zip), folder_length(&zip) - 1));
         read_version(&zip);
-        if (!survey_is_limited(survey))
+        /* A damaged name, in the directory or in the pickle, would pass for a missing record. */
+        if (!survey_is_limited(survey) && !has_corrupt_record(&zip))
             note_missing_records(&zip, format);
     }
     if (survey->inspection.verify)

@@ -16,6 +16,7 @@
  *   unpacker     for a wrapper, the command that unpacks it: "gunzip"
  *   state        whole, empty, truncated, unfinished or corrupt; unknown if a limit came first
  *   damage       unless it is whole, a clause that says what is wrong: "it ends inside record data/3"
+ *   skimmed      true if only its start was read, so that a cut or damage further on would go unseen
  *   limits[]     a clause for each limit that was reached; the rest may then be incomplete
  *
  *   truncation   {inside?: the record, expected_size?: the least that the whole file holds, tensors_lost}

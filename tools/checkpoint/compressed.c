@@ -157,7 +157,8 @@ static bool has_magic_at(const struct survey *survey, uint64_t at, const char *m
     return source_read(&survey->source, at, bytes, size) == size && !memcmp(bytes, magic, size);
 }
 
-static void unpack(struct survey *survey, const struct wrapper *wrapper)
+/* Returns whether it came to the end. */
+static bool unpack(struct survey *survey, const struct wrapper *wrapper)
 {
     struct unpacking unpacking = {0};
     bool ended;
@@ -176,6 +177,7 @@ static void unpack(struct survey *survey, const struct wrapper *wrapper)
         survey_inside(survey,
                       &(struct source){.memory = unpacking.start.data, .size = unpacking.start.length}, NULL);
     text_deinit(&unpacking.start);
+    return ended;
 }
 
 bool read_compressed(struct survey *survey)
@@ -185,8 +187,8 @@ bool read_compressed(struct survey *survey)
         if (!has_magic_at(survey, 0, wrapper->magic) || survey->source.size <= sizeof(uint64_t))
             continue;
         survey_format(survey, wrapper->format);
-        if (wrapper->codec)
-            unpack(survey, wrapper);
+        if (!wrapper->codec || !unpack(survey, wrapper))
+            put_bool(survey->description, "skimmed", true);
         return true;
     }
     return false;

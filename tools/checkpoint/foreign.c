@@ -98,6 +98,7 @@ static bool read_onnx(struct survey *survey)
     for (int i = 0; i < MOST_FIELDS && read_varint(&cursor, &tag) && read_varint(&cursor, &value); i++) {
         if (tag == GRAPH) {
             survey_format(survey, "onnx");
+            put_bool(survey->description, "skimmed", true);
             if (value > cursor_left(&cursor))
                 survey_truncated(survey, "its graph", size_sum(cursor.at, value));
             return true;
@@ -121,6 +122,7 @@ bool read_foreign(struct survey *survey)
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
         if (head_has(survey, signatures[i].at, signatures[i].magic, strlen(signatures[i].magic))) {
             survey_format(survey, signatures[i].format);
+            put_bool(survey->description, "skimmed", true);
             return true;
         }
     }

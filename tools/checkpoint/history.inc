@@ -1,5 +1,5 @@
 /*
- * Written by make_history.py from these releases:
+ * Written by scripts/make_history.py from these releases:
  * 1.4 1.5 1.6 1.7 1.8 1.9 1.10 1.11 1.12 1.13 2.0 2.1 2.2 2.3 2.4 2.5 2.6 2.7 2.8 2.9 2.10 2.11 2.12 2.13 2.14 2.15 2.16
  */
 {0, VERSION(1, 4),

@@ -61,6 +61,7 @@ static void require_syntax(json_t *description)
         const char *name, *feature;
         int since;
     } constructs[] = {
+        {"Final", "a constant declared as Final", VERSION(1, 5)},
         {"RRef", "the type RRef", VERSION(1, 5)},
         {"__buffers__", "the declaration __buffers__", VERSION(1, 6)},
         {"with", "the with statement", VERSION(1, 6)},

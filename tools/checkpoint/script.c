@@ -127,7 +127,8 @@ static void note_word(struct scan *scan, const char *word)
         locate(scan, survey_named(scan->survey, "custom_classes", word + strlen(custom)));
     else if (equal(word, "NoneType") || (equal(word, "__buffers__") && starts_statement) ||
              (equal(word, "with") && starts_statement) ||
-             (next == '[' && (equal(word, "Union") || equal(word, "Await") || equal(word, "RRef"))))
+             (next == '[' &&
+              (equal(word, "Union") || equal(word, "Await") || equal(word, "RRef") || equal(word, "Final"))))
         note_syntax(scan, word);
     else if (isdigit((uint8_t)*word) && ends_with(word, "j"))
         note_syntax(scan, "complex");

@@ -2,7 +2,7 @@
 
 #include <minizip/unzip.h>
 
-enum { END_RECORD_SIZE = 22, LONGEST_COMMENT = UINT16_MAX, LONGEST_NAME = 4096 };
+enum { LONGEST_COMMENT = UINT16_MAX, LONGEST_NAME = 4096 };
 
 /* minizip reads byte by byte, so its stream is a cursor. */
 static voidpf stream_open(voidpf stream, const void *name, int mode)
@@ -100,11 +100,14 @@ static bool read_extents(struct cursor *cursor, struct zip_record *record, uint6
 
 static void locate_data(const struct source *source, uint64_t header_at, struct zip_record *record)
 {
-    uint8_t header[ZIP_LOCAL_HEADER_SIZE] = {0};
-    source_read(source, header_at, header, sizeof header);
-    record->at =
-        size_sum(header_at, sizeof header + little_endian(header + 26, 2) + little_endian(header + 28, 2));
-    if (memcmp(header, "PK\3\4", 4) != 0)
+    uint8_t header[ZIP_LOCAL_HEADER_SIZE + LONGEST_NAME] = {0};
+    size_t name_length = strlen(record->name);
+    source_read(source, header_at, header, ZIP_LOCAL_HEADER_SIZE + name_length);
+    record->at = size_sum(header_at, ZIP_LOCAL_HEADER_SIZE + little_endian(header + 26, 2) +
+                                         little_endian(header + 28, 2));
+    if (memcmp(header, "PK\3\4", 4) != 0 ||
+        memcmp(header + ZIP_LOCAL_HEADER_SIZE, record->name, name_length) != 0 ||
+        little_endian(header + 8, 2) != record->method || (header[6] & 1) != record->is_encrypted)
         record->problem = "has a damaged header";
     else if (size_sum(record->at, record->packed_size) > source->size)
         record->problem = "reaches past the end of the file";
@@ -161,7 +164,7 @@ bool zip_read_directory(struct zip *zip, uint64_t end)
 
 uint64_t zip_directory_end(const struct source *source, uint64_t at)
 {
-    uint8_t record[END_RECORD_SIZE];
+    uint8_t record[ZIP_END_RECORD_SIZE];
     if (source_read(source, at, record, sizeof record) < sizeof record || memcmp(record, "PK\5\6", 4) != 0)
         return 0;
     uint64_t end = at + sizeof record + little_endian(record + 20, 2);
@@ -171,12 +174,12 @@ uint64_t zip_directory_end(const struct source *source, uint64_t at)
 /* minizip accepts an archive whose last bytes are missing, and PyTorch does not. */
 static uint64_t find_directory_end(const struct source *source)
 {
-    size_t size = lesser(source->size, END_RECORD_SIZE + LONGEST_COMMENT);
+    size_t size = lesser(source->size, ZIP_END_RECORD_SIZE + LONGEST_COMMENT);
     AUTO_FREE char *tail = allocate(size, 1);
     uint64_t tail_at = source->size - size;
-    for (size_t at = source_read(source, tail_at, tail, size); at >= END_RECORD_SIZE; at--)
-        if (memcmp(tail + at - END_RECORD_SIZE, "PK\5\6", 4) == 0)
-            return zip_directory_end(source, tail_at + at - END_RECORD_SIZE);
+    for (size_t at = source_read(source, tail_at, tail, size); at >= ZIP_END_RECORD_SIZE; at--)
+        if (memcmp(tail + at - ZIP_END_RECORD_SIZE, "PK\5\6", 4) == 0)
+            return zip_directory_end(source, tail_at + at - ZIP_END_RECORD_SIZE);
     return 0;
 }
 

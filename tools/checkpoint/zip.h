@@ -8,7 +8,8 @@
 
 #include "tools/checkpoint/survey.h"
 
-enum { ZIP_STORED = 0, ZIP_DEFLATED = 8, ZIP_LOCAL_HEADER_SIZE = 30, ZIP_DIRECTORY_ENTRY_SIZE = 46 };
+enum { ZIP_STORED = 0, ZIP_DEFLATED = 8 };
+enum { ZIP_LOCAL_HEADER_SIZE = 30, ZIP_DIRECTORY_ENTRY_SIZE = 46, ZIP_END_RECORD_SIZE = 22 };
 
 struct zip_record {
     char *name;

@@ -94,7 +94,8 @@ static bool salvage_record(struct zip *zip)
 static void follow_directory(struct zip *zip)
 {
     struct cursor cursor = {.source = &zip->source, .at = zip->end};
-    zip->ending = ZIP_CUT_IN_DIRECTORY;
+    bool has_end = zip_directory_end(&zip->source, zip->source.size - ZIP_END_RECORD_SIZE);
+    zip->ending = has_end ? ZIP_BAD_DIRECTORY : ZIP_CUT_IN_DIRECTORY;
     for (size_t entries = 0; entries <= LIMIT_RECORDS + 2; entries++) {
         uint8_t entry[ZIP_DIRECTORY_ENTRY_SIZE] = {0};
         uint64_t at = cursor.at, size;

@@ -2,9 +2,12 @@
 #include <stdio.h>
 
 #include "tools/base/escape.h"
+#include "tools/base/version.h"
 #include "tools/cli/inspect.h"
 
 enum { SHOWN_OF_LIST = 12, WIDEST_COLUMN = 60, LINE_WIDTH = 100 };
+
+static const char NAME_CHARACTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
 
 struct page {
     const json_t *description;
@@ -85,6 +88,8 @@ static void say_state(const struct page *page)
         say_names(page, "survive", get(description, "records"));
     for_each_item(limit, get(description, "limits"))
         say("limit", "not all of it was examined: %s", as_text(limit));
+    if (get_bool(description, "skimmed") && !has_text(description, "damage"))
+        say("note", "only its start was read, so it may not be whole");
     if (get(description, "trailing_bytes"))
         say("note", "its end is followed by %s more", size_text(get_int(description, "trailing_bytes")));
     if (get_int(verified, "records"))
@@ -225,6 +230,61 @@ static void say_none_attributes(const struct page *page, const json_t *verdict)
     }
 }
 
+/* NumPy and Python have moved these, and weights_only goes by the name that is in the file. */
+static bool may_have_moved(const char *name)
+{
+    return starts_with(name, "numpy.core.") || starts_with(name, "pathlib.");
+}
+
+/* A checkpoint hardly needs these, so there is no advice on how to let them through. */
+static bool reaches_outside(const json_t *global)
+{
+    static const char *const starts[] = {"os.",           "posix.",
+                                         "nt.",           "subprocess.",
+                                         "runpy.",        "pty.",
+                                         "socket.",       "builtins.eval",
+                                         "builtins.exec", "builtins.compile",
+                                         "builtins.open", "builtins.__import__"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (starts_with(get_text(global, "name"), starts[i]))
+            return true;
+    return false;
+}
+
+static void say_how_to_allow(const json_t *verdict)
+{
+    for_each_item(global, get(verdict, "blocked")) {
+        if (reaches_outside(global)) {
+            say("warning", "%s reaches outside the model: do not load it unless you know why it is there",
+                get_text(global, "name"));
+            return;
+        }
+    }
+    bool can_allow = !get(verdict, "unreadable_opcodes");
+    for_each_item(problem, get(verdict, "problems")) {
+        if (!text_is(problem, "cause", "blocked-global") && !text_is(problem, "cause", "legacy-format"))
+            return;
+        can_allow &= text_is(problem, "cause", "blocked-global");
+    }
+    bool takes_names = version_parse(get_text(verdict, "torch")) >= VERSION(2, 6);
+    AUTO_TEXT struct text list = {0};
+    for_each_item(global, get(verdict, "blocked")) {
+        const char *name = get_text(global, "name");
+        /* The line is there to be pasted, so nothing but a dotted name may get into it. */
+        can_allow &= !get_bool(global, "never") && !name[strspn(name, NAME_CHARACTERS)];
+        text_append(&list, list.length ? ", " : "");
+        if (takes_names && may_have_moved(name))
+            text_printf(&list, "(%s, \"%s\")", name, name);
+        else
+            text_append(&list, name + (text_is(global, "module", "builtins") ? strlen("builtins.") : 0));
+    }
+    if (can_allow)
+        say("fix", "if you trust these: torch.serialization.add_safe_globals([%s])", text_string(&list));
+    else
+        say("fix",
+            "only weights_only=False can load it, which runs any code in it: you must trust its source");
+}
+
 static void say_verdict(const struct page *page, const json_t *verdict)
 {
     bool is_refused = text_is(verdict, "loads", "no");
@@ -242,6 +302,8 @@ static void say_verdict(const struct page *page, const json_t *verdict)
             say("", "- %s", get_text(reason, "text"));
     say_the_rest(page, json_array_size(reasons));
     say_none_attributes(page, verdict);
+    if (is_refused)
+        say_how_to_allow(verdict);
 }
 
 void print_description(const json_t *description, bool lists_all)

@@ -1,6 +1,6 @@
-"""Writes history.inc, which says in which releases of PyTorch each name exists.
+"""Writes the table that says in which releases of PyTorch each name exists.
 
-    python make_history.py PYTHON... > history.inc
+    python3 scripts/make_history.py PYTHON... > tools/checkpoint/history.inc
 
 Each PYTHON has one release installed, and is asked. A name that appears or goes in a release that is not
 among them is put in the nearest one where it was seen.
@@ -111,7 +111,7 @@ def write_table(releases: Dict[Version, Set[str]]) -> None:
         elif not argument and (first, last) != (oldest, newest):
             groups[first, last].append(name)
     asked = " ".join(f"{major}.{minor}" for major, minor in sorted(releases))
-    print(f"/*\n * Written by make_history.py from these releases:\n * {asked}\n */")
+    print(f"/*\n * Written by scripts/make_history.py from these releases:\n * {asked}\n */")
     for (first, last), names in sorted(groups.items()):
         bounds = [f"VERSION{first}" if first > oldest else "0", f"VERSION{last}" if last < newest else "0"]
         print("{" + ", ".join(bounds) + ",")
