@@ -13,6 +13,10 @@ HOOK on_open_stream, _ZN6caffe29serialize14IStreamAdapterC1EPSi
 HOOK on_open_path, _ZN6caffe29serialize11FileAdapterC1ERKSs
 HOOK on_open_path, _ZN6caffe29serialize11FileAdapterC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE
 
+/* Both of the writer's constructors call this. */
+HOOK on_new_writer, _ZN6caffe29serialize19PyTorchStreamWriter5setupERKSs
+HOOK on_new_writer, _ZN6caffe29serialize19PyTorchStreamWriter5setupERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE
+
 /* ExportModule has three overloads and two ABIs for std::string, and has gained two flags over time. */
 .macro EXPORT_MODULE handler, parameters
 .irp flags, b, bb, bbb

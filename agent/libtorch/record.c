@@ -2,7 +2,7 @@
 #include "agent/core/words.h"
 #include "agent/libtorch/thread.h"
 
-hook_handler on_push_value, on_pickle_save, on_open_stream, on_open_path;
+hook_handler on_push_value, on_pickle_save, on_open_stream, on_open_path, on_new_writer;
 hook_handler on_export_to_path, on_export_to_stream, on_export_to_writer;
 
 static struct record record_of(const struct call *call, const void *subject)
@@ -83,6 +83,14 @@ void *on_export_to_stream(const struct call *call, const char *symbol)
 void *on_export_to_writer(const struct call *call, const char *symbol)
 {
     return note_export(call, symbol, NULL, NULL);
+}
+
+/* From here on, a write that fails is news and not the last writer's echo. */
+void *on_new_writer(const struct call *call, const char *symbol)
+{
+    if (torch_thread)
+        torch_thread->write_failed_at = 0;
+    return real_function(symbol, call->caller, NULL);
 }
 
 static void *note_load(const struct call *call, const char *symbol, const char *path, const void *stream)

@@ -1,31 +1,58 @@
-"""Failed loads under Python. The programs state the answer to each of their scenarios."""
-
-import json
+"""Failed loads under Python."""
 
 import pytest
-from scenario_runs import run_scenarios
-
-
-def faults_of(scenario):
-    expected = scenario.outcome
-    if expected["cause"] is None:
-        yield from (report["cause"]["summary"] for report in scenario.reports)
-        if "error" in expected and expected["name"].endswith(("_mended", "_works")):
-            yield expected["error"]
-        return
-    causes = [(report["cause"]["id"], report["count"]) for report in scenario.reports]
-    if causes != [(expected["cause"], 1)]:
-        yield f"{causes}, not {expected['cause']}, for {expected.get('error', '')[:200]}"
-        return
-    summary = scenario.stderr[scenario.stderr.index("serialdiag:") :]
-    findings = json.dumps([scenario.report[key] for key in ("cause", "findings", "details", "file")])
-    yield from (f"does not say {text}" for text in expected["mentions"] if text not in summary)
-    yield from (f"says {text}" for text in expected["never"] if text in findings)
+from load_answers import check_scenarios
 
 
 @pytest.mark.parametrize("program", ["bad_loads.py", "unmet_loads.py", "state_dict_loads.py"])
 def test_each_scenario_gets_its_cause(sandbox, env, program):
-    scenarios = run_scenarios(sandbox, env, program)
-    faults = [f"{name}: {fault}" for name, scenario in scenarios.items() for fault in faults_of(scenario)]
-    assert len(scenarios) > 10
-    assert not faults, "\n".join(faults)
+    check_scenarios(sandbox, env, program)
+
+
+def test_two_loaders_that_both_fail_give_one_report(sandbox, one_env):
+    source = """
+        import torch, torchscript
+        open("model.pt", "w").write("<html><title>Sign in</title></html>")
+        try:
+            torchscript.load("model.pt")
+        except RuntimeError:
+            torch.load("model.pt")
+    """
+    run = sandbox.python(one_env, source)
+    assert (run.report["api"], run.report["cause"]["id"], run.report["count"]) == (
+        "torch.load",
+        "html-page",
+        1,
+    )
+    assert run.report["location"]["line"] == 6
+    assert run.stderr.rindex("Traceback") < run.stderr.index("serialdiag:")
+
+
+@pytest.mark.needs(torch=False)
+def test_a_worker_that_cannot_find_its_class_says_so(sandbox, env):
+    source = """
+        import multiprocessing
+        if __name__ == "__main__":
+            class Job: pass
+            worker = multiprocessing.get_context("spawn").Process(target=print, args=(Job(),))
+            worker.start()
+            worker.join()
+    """
+    cause = sandbox.python(env, source).report["cause"]
+    assert cause["id"] == "missing-class"
+    assert "move Job into a module" in cause["fixes"][0]
+
+
+@pytest.mark.needs(packages=["pytorch_lightning"])
+def test_lightning_leads_to_the_file_and_to_the_users_line(sandbox, env):
+    source = """
+        import os, pytorch_lightning, torch
+        class Model(pytorch_lightning.LightningModule):
+            pass
+        torch.save({"state_dict": {"w": torch.ones(100000)}}, "last.ckpt")
+        os.truncate("last.ckpt", 200000)
+        Model.load_from_checkpoint("last.ckpt")
+    """
+    report = sandbox.python(env, source).report
+    assert (report["cause"]["id"], report["location"]["line"]) == ("truncated-archive", 6)
+    assert report["file"]["path"].endswith("last.ckpt")

@@ -64,7 +64,8 @@ static const struct writer *find_writer(const struct stack *stack, int *entry)
 
 static bool recognize(const struct incident *incident, struct recognition *found)
 {
-    if (!refusal_in(incident->exception) && !could_not_open(incident->exception))
+    /* libtorch's hooks may have seen the failure to open, which is known only once the error is shown. */
+    if (could_not_open(incident->exception) ? incident->seen != SEEN_SHOWN : !refusal_in(incident->exception))
         return false;
     const struct writer *writer = find_writer(&incident->stack, &found->entry);
     if (writer)

@@ -29,6 +29,9 @@ OLD = read(saved("old.pt", weights, **LEGACY))
 PICKLE = pickle.dumps({"steps": list(range(5000))}, 2)
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"5e" * 32 + b"\nsize 102530333\n"
 PAGE = b"<!DOCTYPE html><html><head><title>Google Drive - Quota exceeded</title></head></html>"
+REFUSAL = b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>'
+# 1.4 aborts when torch.jit.load is given a checkpoint.
+JIT_SURVIVES = TORCH >= (1, 5)
 torchscript.save(torchscript.script(nn.Linear(4, 2)), "script.pt")
 SCRIPT = read("script.pt")
 
@@ -78,7 +81,7 @@ def page_in_folder_that_is_gone_by_then():
 
 @expect("html-page", "AccessDenied")
 def refusal_of_object_store():
-    torch.load(write("denied.pt", b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>'))
+    torch.load(write("denied.pt", REFUSAL))
 
 
 @expect("html-page", "rm ", "zoo/resnet.pth")
@@ -349,7 +352,7 @@ def load_either(path):
         return torch.load(path, **({"weights_only": True} if HAS_WEIGHTS_ONLY else {}))
 
 
-@expect(None)
+@expect(None, when=JIT_SURVIVES)
 def one_format_and_then_another():
     for _ in range(30):
         load_either("good.pt")
@@ -363,6 +366,6 @@ def both_formats_fail():
         logging.exception("no model")
 
 
-@expect("wrong-loader", "good.pt")
+@expect("wrong-loader", "good.pt", when=JIT_SURVIVES)
 def real_failure_after_many_quiet_ones():
     torchscript.load("good.pt")

@@ -5,6 +5,7 @@ import os
 import pathlib
 import pickle
 import resource
+import traceback
 
 import torch
 import torchscript
@@ -18,6 +19,7 @@ except ImportError:
 
 LIMIT = 1 << 20
 weights = nn.Linear(1000, 1000).state_dict()
+# A file that is being written too, and must not be taken for the destination.
 log = open("train.log", "w")
 # Before 2.0 a failed writer aborts the process as it is destroyed; test_writes.py has those.
 SURVIVES = TORCH >= (2, 0)
@@ -34,9 +36,6 @@ def limited():
     resource.setrlimit(resource.RLIMIT_FSIZE, (LIMIT, before[1]))
     try:
         yield
-    except Exception as error:
-        print(error, file=log)
-        raise
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
@@ -66,8 +65,11 @@ def swallowed():
 
 @expect("disk-full", "ENOSPC", "small.pt", when=SURVIVES)
 def too_small_to_fail_before_closing():
-    with open(full("small.pt"), "wb") as file:
-        torch.save({"step": 1}, file, **ZIP)
+    try:
+        with open(full("small.pt"), "wb") as file:
+            torch.save({"step": 1}, file, **ZIP)
+    except OSError:
+        traceback.print_exc()
 
 
 @expect("disk-full", "EFBIG", "e.pt", "1048576 bytes")
@@ -96,7 +98,7 @@ def safetensors_past_limit():
 os.mkdir("folder")
 
 
-@expect("cannot-open", "EISDIR", "folder is a folder")
+@expect("cannot-open", "EISDIR", "folder is a folder", when=TORCH >= (1, 6))
 def destination_is_a_folder():
     torch.save(weights, "folder", **ZIP)
 

@@ -143,7 +143,7 @@ def three_missing_in_pickle():
 
 @expect("missing-class", *EVERY_MISSING, never=["seek("])
 def three_missing_after_a_header():
-    with open(write("framed.bin", b"\xffMYFORMAT" + read("project.pt")), "rb") as file:
+    with open(write("framed.bin", b"\xffMYFORMAT" + read("project_old.pt")), "rb") as file:
         file.seek(9)
         torch.load(file, **UNSAFE)
 
@@ -225,7 +225,8 @@ def operator_of_a_later_pytorch():
 
 @expect("version-skew", "_rebuild_tensor_v9")
 def function_of_a_later_pytorch():
-    torch.load(rewritten(saved("now.pt", weights), "later.pt", b"_tensor_v2", b"_tensor_v9"), **UNSAFE)
+    rewritten(saved("now.pt", weights), "later.pt", b"_tensor_v2", b"_tensor_v9")
+    torch.load("later.pt", **UNSAFE)
 
 
 @expect("device-unavailable", "cuda:7", "map_location='cpu'")

@@ -115,6 +115,11 @@ static bool explain_load(const json_t *facts, json_t *report)
         .torch = torch_version(facts),
         .in_python = has_text(facts, "environment.python"),
     };
+    /* An abort inside libtorch comes before Python could say what it had called. */
+    if (equal(load.api, "torch::jit::load") && load.in_python) {
+        load.api = "torch.jit.load";
+        put_text(report, "api", load.api);
+    }
     load.file = file_as_read(&load);
     load.name = name_of_input(facts, load.file, load.path);
     AUTO_JSON json_t *verdict =

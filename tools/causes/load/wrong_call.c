@@ -42,6 +42,9 @@ static bool started_elsewhere(const struct load *load)
         return error_is(load, "EOFError") && position == size;
     if (!equal(load->api, "torch.load"))
         return get_int(load->file, "offset") > 0;
+    /* The directory is there, so the zip reader looked for it in the wrong place. */
+    if (format_is(load, "torch-zip") && contains(load->message, "failed finding central directory"))
+        return true;
     if (!get_bool(facts, "load.legacy_route") || get_bool(facts, "load.past_header"))
         return false;
     if (!format_is(load, "torch-legacy"))
@@ -56,7 +59,8 @@ static bool explain_preamble(const struct load *load)
     set_load_cause(load, "stream-position", "%s starts at byte %" PRId64 " of it, after other data",
                    get_text(load->file, "title"), offset);
     if (load->in_python)
-        add_fix(load->report, "pass an open file, after calling seek(%" PRId64 ") on it", offset);
+        add_fix(load->report, "open it as f, call f.seek(%" PRId64 "), and load io.BytesIO(f.read())",
+                offset);
     if (*load->path)
         add_fix(load->report, "cut off what comes first: `tail -c +%" PRId64 " %s > model.pt`", offset + 1,
                 shell_word(load->path));
