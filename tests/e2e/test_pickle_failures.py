@@ -28,7 +28,7 @@ def mistakes(scenario):
             and found[key] != (sorted(value) if isinstance(value, list) else value)
         ):
             yield f"{key} is {found[key]!r}, not {value!r}"
-    if "".join(value["step"] for value in report["value_stack"]) not in paths(report):
+    if "".join(value["step"] for value in report["value_stack"]) not in (paths(report) or [""]):
         yield "the value stack leads to no culprit"
     explained = json.dumps({key: value for key, value in report.items() if key not in ("frames", "error")})
     yield from (f"does not mention {fact}" for fact in expected.get("mentions", ()) if fact not in explained)

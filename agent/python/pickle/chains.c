@@ -7,6 +7,7 @@
 
 /* Anything shallower overflows only a stack that was nearly full already. */
 enum { SHALLOWEST_CHAIN = 40, HEAD_SEARCH = 256, SAMPLE = 4096, RARITY = 16, CHAIN_LIMIT = 64 };
+enum { HIGHEST_C_LIMIT = 10000 };
 
 struct search {
     struct graph *graph;
@@ -101,9 +102,10 @@ void blame_chains(struct walk *walk)
     graph_depth_first(&walk->graph, measure, &deepest);
     if (deepest < SHALLOWEST_CHAIN)
         return;
-    /* Each hop takes at least one level. From 3.12 on, the C pickler has a limit that cannot be read. */
-    size_t limit =
-        walk->method == BY_C_PICKLER && python.minor >= 12 ? deepest : (size_t)Py_GetRecursionLimit();
+    /* A hop takes two levels or more. From 3.12 on, the C pickler has a limit that cannot be read. */
+    size_t limit = Py_GetRecursionLimit() / 2;
+    if (walk->method == BY_C_PICKLER && python.minor >= 12)
+        limit = python.minor < 14 ? HIGHEST_C_LIMIT : deepest;
     struct search search = {&walk->graph, .too_deep = deepest < limit ? deepest : limit};
     graph_depth_first(&walk->graph, look, &search);
 }

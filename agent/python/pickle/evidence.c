@@ -5,8 +5,6 @@
 #include "agent/python/path.h"
 #include "agent/python/pickle/suspects.h"
 
-enum { CODE_IS_NESTED = 0x10 };
-
 static PyObject *code_of(PyObject *function)
 {
     return function && type_of(function) == PyFunction_Type ? builtin_member(function, "__code__") : NULL;
@@ -82,9 +80,8 @@ static void state_name(PyObject *named, PyObject *object, struct capture *captur
     fact_text(capture, "found", found ? type_name(found) : NULL);
     fact_text(capture, "metaclass", type_name(named));
     fact_text(capture, "bound_to", bound_name(module, named));
-    if (own_attribute(named, "__wrapped__") &&
-        int_of(guarded_attribute(code, "co_flags"), 0) & CODE_IS_NESTED)
-        fact_text(capture, "wrapper", text_of(builtin_member(code, "co_name")));
+    fact_bool(capture, "wrapper",
+              !is_class && own_attribute(named, "__wrapped__") && !own_attribute(found, "__wrapped__"));
     fact_bool(capture, "users",
               is_class ? is_users_class(named)
                        : is_user_code(module, text_of(builtin_member(code, "co_filename"))));
@@ -130,21 +127,34 @@ static void state_parametrizations(PyObject *module, struct capture *capture)
     fact_end(capture);
 }
 
-/* weight_norm, spectral_norm and pruning each make a weight anew in a hook that knows its name. */
-static void state_recomputation(PyObject *module, const char *step, struct capture *capture)
+static const char *recomputer_name(PyObject *hook)
 {
-    PyObject *hooks = own_attribute(module, "_forward_pre_hooks"), *key, *hook;
-    for (ssize_t at = 0; is_kind(hooks, TYPE_DICT) && PyDict_Next(hooks, &at, &key, &hook);) {
-        bool prunes = is_a(hook, "torch.nn.utils", "BasePruningMethod");
-        if (step[0] == '.' &&
-            same_text(text_of(own_attribute(hook, prunes ? "_tensor_name" : "name")), step + 1)) {
-            fact_text(capture, "recomputed_by",
-                      prunes                                ? "prune"
-                      : is_a(hook, "torch", "WeightNorm")   ? "weight_norm"
-                      : is_a(hook, "torch", "SpectralNorm") ? "spectral_norm"
-                                                            : type_name(hook));
-            return;
-        }
+    if (is_a(hook, "torch", "BasePruningMethod"))
+        return "prune";
+    return is_a(hook, "torch", "WeightNorm")     ? "weight_norm"
+           : is_a(hook, "torch", "SpectralNorm") ? "spectral_norm"
+                                                 : NULL;
+}
+
+/* Each of those makes a weight anew, in a hook that knows the weight's name. */
+static void state_recomputation(const struct trail *trail, size_t start, struct capture *capture)
+{
+    size_t at = trail->spelled - 1;
+    while (at > start && !is_module(trail->steps[at].object))
+        at--;
+    PyObject *module = trail->steps[at].object, *hooks = own_attribute(module, "_forward_pre_hooks"), *key,
+             *hook;
+    for (ssize_t next = 0; is_kind(hooks, TYPE_DICT) && PyDict_Next(hooks, &next, &key, &hook);) {
+        PyObject *name = own_attribute(hook, own_attribute(hook, "name") ? "name" : "_tensor_name");
+        if (!recomputer_name(hook) ||
+            own_attribute(module, text_of(name)) != trail->steps[trail->count - 1].object)
+            continue;
+        fact_object(capture, "recomputed");
+        fact_text(capture, "by", recomputer_name(hook));
+        fact_text(capture, "path", trail_text(trail, start, at));
+        fact_text(capture, "name", text_of(name));
+        fact_end(capture);
+        return;
     }
 }
 
@@ -194,6 +204,12 @@ static void state_model(const struct trail *trail, size_t start, struct capture 
         bool is_scheduler = in_package(class_module(type_of(object)), "torch.optim");
         if (!is_module(object) && !(is_scheduler && class_attribute(type_of(object), "state_dict")))
             continue;
+        /* A wrapper's state_dict() has a prefix on every key. */
+        bool wraps = is_a(object, "torch", "DataParallel") ||
+                     is_a(object, "torch", "DistributedDataParallel") ||
+                     is_a(object, "torch", "OptimizedModule");
+        if (wraps && i + 1 < trail->spelled && is_module(trail->steps[i + 1].object))
+            continue;
         fact_object(capture, "model");
         fact_text(capture, "path", trail_text(trail, start, i));
         fact_text(capture, "type", type_name(object));
@@ -237,8 +253,7 @@ void state_evidence(const struct suspect *suspect, size_t start, struct capture 
     }
     if (fault->kind == FAULT_NON_LEAF) {
         fact_text(capture, "grad_fn", type_name(guarded_attribute(last->object, "grad_fn")));
-        if (trail->count > 1)
-            state_recomputation(last[-1].object, last->text, capture);
+        state_recomputation(trail, start, capture);
     }
     state_object(last->object, capture);
     state_model(trail, start, capture);

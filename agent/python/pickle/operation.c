@@ -5,7 +5,8 @@
  *   route        why it happened (routes.c)        start_method
  *   caller       the library function that did it for the user, such as "AveragedModel.__init__"
  *   root_type    the name of the root's class     objects     how many were examined
- *   left_out     how many further suspects there are
+ *   destination  "text" or "object", if it is nothing that bytes can be written to
+ *   left_out      how many further suspects there are
  *   changed      whether the error is that of a changing container, and then threads[]{name, target}
  */
 #include "agent/python/names.h"
@@ -125,6 +126,15 @@ static void state_reasons(const struct incident *incident, const struct journey 
     }
 }
 
+/* What was given in place of a file that takes bytes. */
+static void state_destination(PyObject *file, struct capture *capture)
+{
+    if (is_a(file, "_io", "_TextIOBase"))
+        fact_text(capture, "destination", "text");
+    else if (is_module(file) || is_tensor(file) || is_kind(file, TYPE_DICT | TYPE_LIST))
+        fact_text(capture, "destination", "object");
+}
+
 static void state_walk(const struct walk *walk, const struct suspects *suspects, PyObject *root,
                        struct capture *capture)
 {
@@ -187,6 +197,7 @@ static void gather(const struct incident *incident, const struct recognition *fo
         state_write_error(incident->exception, capture);
     fact_object(capture, "pickling");
     state_reasons(incident, &journey, capture);
+    state_destination(file, capture);
     fact_end(capture);
     if (journey.pickling)
         gather_suspects(incident, &journey, capture);

@@ -106,7 +106,7 @@ void expand_for_copy(struct walk *walk, PyObject *object)
     if (is_shared_by_copies(object))
         return;
     PyObject *copy = in_memo(walk, object);
-    if (copy && (copy == object || type_of(copy) != type_of(object)))
+    if (copy == object || copy == Py_None)
         return;
     follow_deepcopy(walk, object);
     /* An object that cannot be copied and yet has a copy was given it by the caller. */

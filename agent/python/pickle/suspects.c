@@ -256,8 +256,10 @@ static void state_suspect(const struct suspect *suspect, size_t start, struct ca
     fact_text(capture, "kind", kinds[fault->kind]);
     fact_text(capture, "match", matches[suspect->match]);
     fact_text(capture, "path", trail_text(trail, start, trail->spelled - 1));
-    if (trail->spelled < trail->count)
+    if (trail->spelled < trail->count) {
         fact_text(capture, "within", trail_text(trail, trail->spelled - 1, trail->count - 1));
+        fact_text(capture, "container", type_name(trail->steps[trail->spelled - 1].object));
+    }
     state_class(trail->steps[trail->count - 1].object, capture);
     fact_text(capture, "hindrance", fault->hindrance);
     fact_text(capture, "link", fault->link);

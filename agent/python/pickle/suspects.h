@@ -6,7 +6,7 @@
  *   kind             refused, name, getattr, non-leaf, scripted, malformed, oversized, chain, changed or
  *                    unexamined
  *   path, within     the steps that can be typed, and any beyond them
- *   type, module     of the object
+ *   type, module     of the object; with `within`, `container` is the type of the one at `path`
  *   holder           {path, type, module}
  *   owner            {path, type, attribute, users}: the object in whose attribute the holder lies
  *   alias            {name, path}: a variable of the user's on the path, if the root has no name
@@ -21,7 +21,8 @@
  *   method           {path, name, owner}           captured    {by, name, file, line}
  *   model            {path, type}
  *   parametrized[]   {name, by}
- *   file_name, module_name, grad_fn, recomputed_by
+ *   recomputed       {by, path, name}
+ *   file_name, module_name, grad_fn
  */
 #ifndef AGENT_PYTHON_PICKLE_SUSPECTS_H
 #define AGENT_PYTHON_PICKLE_SUSPECTS_H

@@ -255,6 +255,11 @@ def protocols():
         )
 
 
+def destinations():
+    fails("text", "wrong-destination", [], {}, lambda value: pickle.dump(value, io.StringIO()), mentions=["'wb'"])
+    fails("swapped", "wrong-destination", [], {}, lambda value: pickle.dump("a.pkl", value), mentions=["swap"])
+
+
 def names():
     global Reloaded
     fails(
@@ -277,6 +282,7 @@ def names():
     stale = [Reloaded(), Reloaded()]
     Reloaded = type("Reloaded", (), {})
     fails("reloaded", MISMATCH, ["[0]", "[1]"], [*stale, Reloaded()], mentions=["defined again"])
+    fails("cached", MISMATCH, [".call"], Box(call=functools.lru_cache()(nothing)), mentions=["__wrapped__"])
     fails("mixed_causes", LOCAL, ["[0]", "[1]"], [lambda: 0, lock()], mentions=[UNPICKLABLE])
 
 
@@ -299,6 +305,8 @@ def copies():
         [kept, lock()],
         lambda value: copy.deepcopy(value, {id(kept): kept}),
     )
+    behind = Box(inner=Box(guard=lock()))
+    deep("copy_proxy", UNPICKLABLE, [".peer.inner.guard"], Box(peer=weakref.proxy(behind)))
     deep("copy_constructor", UNPICKLABLE, [".last"], Box(last=NeedsArguments(1, 2)))
     deep("forwarding", "recursive-getattr", [".a", ".b"], Box(a=Forwards(Box()), b=Forwards(Box())))
     deep("forwarding_late", "recursive-getattr", ["[0]"], [ForwardsWhileRestoring(Box())])
@@ -465,5 +473,5 @@ def processes():
 
 
 if __name__ == "__main__":
-    for group in (spelling, protocols, names, copies, depths, races, processes):
+    for group in (spelling, protocols, destinations, names, copies, depths, races, processes):
         group()

@@ -159,6 +159,10 @@ def copies():
         model = Net()
         nn.utils.parametrizations.spectral_norm(model.body[0]).guard = lock()
         deep("parametrized_copy", UNPICKLABLE, [".body[0].guard"], model)
+    if VERSION >= (2, 0):
+        graph = torch.fx.symbolic_trace(nn.Sequential(nn.Linear(2, 2)))
+        getattr(graph, "0").guard = lock()
+        deep("graph_module", UNPICKLABLE, ["._modules['0'].guard"], graph)
     if VERSION >= (1, 6):
         from torch.optim.swa_utils import AveragedModel
 

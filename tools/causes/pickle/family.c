@@ -35,7 +35,9 @@ static void add_suspect(const json_t *suspect, const char *cause, json_t *report
     AUTO_FREE char *type = suspect_type(suspect);
     AUTO_FREE char *holder_type = suspect_type(get(suspect, "holder"));
     AUTO_FREE char *detail = suspect_detail(suspect);
-    json_t *culprit = add_culprit(report, get_text(suspect, "path"), type, get_text(suspect, "holder.path"));
+    json_t *culprit = add_culprit(report, get_text(suspect, "path"),
+                                  get(suspect, "within") ? get_text(suspect, "container") : type,
+                                  get_text(suspect, "holder.path"));
     put_text(culprit, "holder_type", holder_type);
     put_text(culprit, "detail", *detail ? detail : NULL);
     put_text(culprit, "cause", equal(suspect_cause(suspect), cause) ? NULL : suspect_cause(suspect));
@@ -186,6 +188,22 @@ static bool explain_shared_memory(const json_t *facts, json_t *report)
     return true;
 }
 
+static bool explain_destination(const json_t *facts, json_t *report)
+{
+    const char *api = get_text(facts, "api");
+    if (!has_text(facts, "pickling.destination") ||
+        text_is(json_array_get(get(facts, "suspects"), 0), "match", "exact"))
+        return false;
+    if (text_is(facts, "pickling.destination", "text")) {
+        set_cause(report, "wrong-destination", "%s was given a file that is open for text", api);
+        add_fix(report, "open it with mode 'wb', or use io.BytesIO in place of io.StringIO");
+    } else {
+        set_cause(report, "wrong-destination", "%s was given the object where the file belongs", api);
+        add_fix(report, "swap the arguments: %s(object, file)", api);
+    }
+    return true;
+}
+
 static const char *choose_cause(const json_t *facts)
 {
     const json_t *first = json_array_get(get(facts, "suspects"), 0);
@@ -203,7 +221,7 @@ static bool explain_pickling(const json_t *facts, json_t *report)
 {
     if (!get(facts, "pickling"))
         return false;
-    if (explain_shared_memory(facts, report))
+    if (explain_shared_memory(facts, report) || explain_destination(facts, report))
         return true;
     add_unexamined(facts, report);
     add_reasons(facts, report);

@@ -28,7 +28,7 @@ static void fix_local(const json_t *facts, const json_t *suspect, json_t *report
     AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
     const char *name = strrchr(get_text(named, "name"), '.');
     name = name ? name + 1 : get_text(named, "name");
-    if (contains(get_text(suspect, "path"), "_hooks["))
+    if (get_bool(named, "users") && contains(get_text(suspect, "path"), "_hooks["))
         add_fix(report, "remove the hook first: call .remove() on the handle that registering it returned");
     if (!get_bool(named, "users")) {
         add_state_dict_fix(facts, suspect, report);
@@ -52,9 +52,11 @@ static void fix_mismatch(const json_t *facts, const json_t *suspect, json_t *rep
     AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
     bool replaced_by_its_like = text_is(
         named, "found", text_is(named, "what", "function") ? "function" : get_text(named, "metaclass"));
-    if (has_text(named, "wrapper"))
-        add_fix(report, "keep the undecorated function (%s.__wrapped__), or decorate it where it is defined",
-                expression);
+    if (get_bool(named, "wrapper"))
+        add_fix(
+            report,
+            "put the undecorated function (%s.__wrapped__) there first, or decorate it where it is defined",
+            expression);
     else if (text_is(named, "lookup", "no-module"))
         add_fix(report, "import %s in the usual way, or put it into sys.modules['%s'] before executing it",
                 module, module);
@@ -101,19 +103,19 @@ static void fix_scripted(const json_t *facts, const json_t *suspect, json_t *rep
 static void fix_non_leaf(const json_t *facts, const json_t *suspect, json_t *report)
 {
     AUTO_FREE char *expression = suspect_expression(facts, suspect, "path");
-    AUTO_FREE char *owner = suspect_expression(facts, suspect, "owner.path");
-    const char *maker = get_text(suspect, "recomputed_by");
+    AUTO_FREE char *owner = suspect_expression(facts, suspect, "recomputed.path");
+    const char *maker = get_text(suspect, "recomputed.by"), *weight = get_text(suspect, "recomputed.name");
     if (equal(maker, "prune")) {
         add_fix(report, "make the pruning permanent first: torch.nn.utils.prune.remove(%s, '%s')", owner,
-                get_text(suspect, "owner.attribute"));
+                weight);
     } else if (*maker) {
         /* A parametrized module can be copied, but not pickled. */
-        if (is_copy(facts) && ends_with(maker, "_norm") &&
+        if (is_copy(facts) &&
             torch_version(facts) >= (equal(maker, "weight_norm") ? VERSION(2, 1) : VERSION(1, 13)))
             add_fix(report, "use torch.nn.utils.parametrizations.%s in place of torch.nn.utils.%s", maker,
                     maker);
-        add_fix(report, "first set %s = %s.detach(); the next forward pass computes it again", expression,
-                expression);
+        add_fix(report, "first set %s.%s = %s.%s.detach(); the next forward pass computes it again", owner,
+                weight, owner, weight);
     } else {
         add_fix(report, "call .detach() on the tensor before it is stored in %s%s", expression,
                 get_count(facts, "suspects") > 1 ? ", and likewise for any others" : "");
@@ -181,20 +183,18 @@ static void add_fixes_for(const json_t *facts, const json_t *suspect, json_t *re
         {"changed-during-save", fix_changed},
     };
     for (size_t i = 0; i < COUNT_OF(fixers); i++)
-        if (equal(fixers[i].cause, suspect_cause(suspect)))
+        if (equal(fixers[i].cause, cause_to_fix(suspect)))
             fixers[i].fix(facts, suspect, report);
 }
 
 /* Suspects of one sort are mended in one way. */
 static char *sort_of(const json_t *suspect)
 {
-    if (get(suspect, "named"))
-        return format_string("%s %s", get_text(suspect, "named.module"), get_text(suspect, "named.name"));
-    return format_string("%s %s %s", suspect_cause(suspect),
-                         text_is(suspect, "kind", "refused") && !get(suspect, "parametrized")
-                             ? get_text(suspect, "holder.type")
-                             : "",
-                         get_text(suspect, "recomputed_by"));
+    const char *cause = cause_to_fix(suspect);
+    if (equal(cause, "unpicklable-object") || equal(cause, "recursive-getattr"))
+        return format_string("%s %s", cause, get_text(suspect, "holder.type"));
+    return format_string("%s %s %s", cause, get_text(suspect, "named.name"),
+                         get_text(suspect, "recomputed.by"));
 }
 
 void add_pickling_fixes(const json_t *facts, json_t *report)

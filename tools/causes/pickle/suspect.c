@@ -26,6 +26,13 @@ const char *suspect_cause(const json_t *suspect)
     return "unpicklable-object";
 }
 
+const char *cause_to_fix(const json_t *suspect)
+{
+    bool inside = !text_is(suspect, "path", get_text(suspect, "holder.path"));
+    return inside && get(suspect, "named") && !get_bool(suspect, "named.users") ? "unpicklable-object"
+                                                                                : suspect_cause(suspect);
+}
+
 char *suspect_expression(const json_t *facts, const json_t *suspect, const char *which)
 {
     const char *path = get_text(suspect, which), *named = get_text(suspect, "alias.path");
@@ -65,9 +72,8 @@ static void describe_local(const json_t *named, struct text *out)
 static void describe_mismatch(const json_t *named, struct text *out)
 {
     const char *module = get_text(named, "module"), *name = get_text(named, "name");
-    AUTO_FREE char *place = suspect_place(named);
-    if (has_text(named, "wrapper"))
-        text_printf(out, "wrapper from %s that goes by the name %s.%s", place, module, name);
+    if (get_bool(named, "wrapper"))
+        text_printf(out, "decorator's wrapper that goes by the name %s.%s", module, name);
     else
         text_printf(out, "%s %s.%s",
                     text_is(named, "what", "instance") ? "instance of" : get_text(named, "what"), module,
@@ -103,7 +109,8 @@ static void describe_refusal(const json_t *suspect, struct text *out)
     } else if (text_is(suspect, "raised.function", "_reconstruct")) {
         text_printf(out, "whose copy cannot be made from what its __reduce__ gives (%s)",
                     get_text(suspect, "raised.type"));
-    } else if (get(suspect, "raised")) {
+    } else if (get(suspect, "raised") &&
+               (get_bool(suspect, "raised.users") || !text_is(suspect, "raised.type", "TypeError"))) {
         AUTO_FREE char *place = suspect_place(get(suspect, "raised"));
         text_printf(out, "for which %s at %s raises %s", get_text(suspect, "raised.function"), place,
                     get_text(suspect, "raised.type"));
@@ -120,8 +127,8 @@ static void describe(const json_t *suspect, struct text *out)
             text_printf(out, "whose __getattr__ raises %s in place of AttributeError",
                         get_text(suspect, "getattr.raises"));
     } else if (text_is(suspect, "kind", "non-leaf")) {
-        if (has_text(suspect, "recomputed_by"))
-            text_printf(out, "computed by %s", get_text(suspect, "recomputed_by"));
+        if (get(suspect, "recomputed"))
+            text_printf(out, "computed by %s", get_text(suspect, "recomputed.by"));
         else
             text_printf(out, "with autograd history, from %s", get_text(suspect, "grad_fn"));
     } else if (text_is(suspect, "kind", "chain")) {
@@ -148,14 +155,17 @@ char *suspect_detail(const json_t *suspect)
     else
         describe(suspect, &phrase);
 
+    /* Below a holder the summary shows the type itself. */
+    bool stands_alone = text_is(suspect, "path", get_text(suspect, "holder.path"));
+    const char *within = get_text(suspect, "within");
+    if (*within)
+        text_printf(&out, "%s%scontaining ", stands_alone ? get_text(suspect, "container") : "",
+                    stands_alone ? " " : "");
     AUTO_FREE char *type = suspect_type(suspect);
-    bool hidden = has_text(suspect, "within");
-    /* The summary shows the type itself only below a holder. */
-    bool needs_type =
-        !named && (hidden || (phrase.length && text_is(suspect, "path", get_text(suspect, "holder.path"))));
-    text_printf(&out, "%s%s%s%s", hidden ? "contains: " : "", needs_type ? type : "",
-                needs_type && phrase.length ? " " : "", text_string(&phrase));
-    if (hidden)
-        text_printf(&out, ", at %s", get_text(suspect, "within"));
+    if (!named && (*within || (stands_alone && phrase.length)))
+        text_printf(&out, "%s%s", type, phrase.length ? " " : "");
+    text_append(&out, text_string(&phrase));
+    if (*within && !ends_with(within, "[<state>]"))
+        text_printf(&out, ", at %s", within);
     return format_string("%s", text_string(&out));
 }

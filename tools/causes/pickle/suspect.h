@@ -10,6 +10,9 @@
 /* A cause's id, or NULL for a suspect that was not examined. */
 const char *suspect_cause(const json_t *suspect);
 
+/* The cause whose fixes suit it. Inside a library's object that is always `unpicklable-object`. */
+const char *cause_to_fix(const json_t *suspect);
+
 /* The caller frees each of these. */
 
 /* One of the suspect's paths ("path", "holder.path"), as an expression that starts with a variable. */

@@ -18,7 +18,8 @@ static bool is_lazy_sequence(const char *type)
 static bool add_fix_for_kind(const json_t *facts, const json_t *suspect, const char *holder, json_t *report)
 {
     const char *type = get_text(suspect, "holder.type"), *module = get_text(suspect, "holder.module");
-    bool sent = text_is(facts, "operation", "send");
+    bool inheritable = text_is(facts, "operation", "send") &&
+                       is_among(module, " multiprocessing.synchronize multiprocessing.queues ");
     if (text_is(suspect, "kind", "oversized"))
         add_fix(report, "pass %sprotocol=4: older protocols cannot hold so large a value",
                 text_is(facts, "api", "torch.save") ? "pickle_" : "");
@@ -38,7 +39,11 @@ static bool add_fix_for_kind(const json_t *facts, const json_t *suspect, const c
                 get_text(suspect, "module_name"), holder);
     else if (equal(type, "Generator") && starts_with(module, "torch"))
         add_fix(report, "keep %s.get_state(), which is a tensor, and restore it with set_state()", holder);
-    else if (sent && starts_with(module, "multiprocessing") && !has_text(facts, "pickling.start_method"))
+    else if (inheritable && has_text(facts, "pickling.start_method"))
+        add_fix(report,
+                "create %s from the context that starts the process: multiprocessing.get_context('%s').%s()",
+                holder, get_text(facts, "pickling.start_method"), type);
+    else if (inheritable)
         add_fix(
             report,
             "give %s to the workers as they start (Process's args, Pool's initargs), or use a Manager's %s",
@@ -67,7 +72,7 @@ static char *attributes_to_drop(const json_t *facts, const json_t *owner)
 {
     AUTO_TEXT struct text names = {0};
     for_each_item(other, get(facts, "suspects")) {
-        const char *cause = suspect_cause(other);
+        const char *cause = cause_to_fix(other);
         if (!cause || !equal(cause, "unpicklable-object") ||
             !text_is(other, "owner.type", get_text(owner, "type")) ||
             is_lazy_sequence(get_text(other, "holder.type")) || !is_attribute(other))
@@ -115,6 +120,10 @@ void add_unpicklable_fixes(const json_t *facts, const json_t *suspect, json_t *r
     if (text_is(facts, "operation", "save"))
         add_state_dict_fix(facts, suspect, report);
     add_removal_fix(facts, suspect, holder, report);
+    if (text_is(facts, "api", "copy.deepcopy") && !has_text(facts, "pickling.caller") &&
+        has_text(suspect, "holder.path") && has_text(facts, "root"))
+        add_fix(report, "to share it with the copy: copy.deepcopy(%s, {id(%s): %s})", get_text(facts, "root"),
+                holder, holder);
     if (!text_is(facts, "operation", "save"))
         add_state_dict_fix(facts, suspect, report);
 }
