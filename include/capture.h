@@ -12,6 +12,8 @@
  *   publish   once the failure is known to matter. Writes the report, and prints a receipt line,
  *             "FINGERPRINT PATH", followed by the summary for the terminal.
  *   recount   raises the counts of the reports that `repeats` names; so does publishing.
+ *   verdict   after a test. Records in the reports that `verdicts[]{path, expected}` names whether the
+ *             test expected them, and prints the summaries that were withheld by mistake.
  *
  * Both ends come from one build, so none of this is a public interface.
  *
@@ -40,6 +42,7 @@
 #define STAGE_EXAMINE "_examine"
 #define STAGE_PUBLISH "_publish"
 #define STAGE_RECOUNT "_recount"
+#define STAGE_VERDICT "_verdict"
 
 /* The kinds of `notes`. */
 #define NOTE_INFERRED "inferred"

@@ -85,6 +85,8 @@ static bool take_receipt(struct capture *capture)
         return false;
     answer[FINGERPRINT_LENGTH] = *end = '\0';
     repeats_record(capture->signature, answer, answer + FINGERPRINT_LENGTH + 1);
+    if (report_written)
+        report_written(answer + FINGERPRINT_LENGTH + 1);
     memmove(answer, end + 1, strlen(end + 1) + 1);
     return true;
 }

@@ -12,13 +12,13 @@
 /* How long a pipe that nobody empties may hold the host up. */
 enum { PATIENCE_MS = 2000 };
 
-static long write_patiently(const char *text, size_t size)
+static long write_patiently(int descriptor, const char *text, size_t size)
 {
     int64_t deadline = now_ms() + PATIENCE_MS;
     for (int64_t left; size && (left = deadline - now_ms()) > 0;) {
-        if (KERNEL(SYS_poll, (&(struct pollfd){2, POLLOUT, 0}), 1, left) <= 0)
+        if (KERNEL(SYS_poll, (&(struct pollfd){descriptor, POLLOUT, 0}), 1, left) <= 0)
             continue;
-        long count = KERNEL(SYS_write, 2, text, size < PIPE_BUF ? size : PIPE_BUF);
+        long count = KERNEL(SYS_write, descriptor, text, size < PIPE_BUF ? size : PIPE_BUF);
         if (count < 0 && count != -EAGAIN)
             return count;
         text += count > 0 ? count : 0;
@@ -35,11 +35,12 @@ static void discard_pending(int signal_number)
 
 void print_to_stderr(const char *text)
 {
+    int descriptor = *text && uncaptured_stderr ? uncaptured_stderr() : 2;
     /* An inherited stream is never close-on-exec: this one was closed, and a file has taken its number. */
-    if (KERNEL(SYS_fcntl, 2, F_GETFD) != 0)
+    if (descriptor == 2 && KERNEL(SYS_fcntl, 2, F_GETFD) != 0)
         return;
     uint64_t mask = signals_block_all();
-    long error = write_patiently(text, strlen(text));
+    long error = write_patiently(descriptor, text, strlen(text));
     if (error == -EPIPE || error == -EFBIG)
         discard_pending(error == -EPIPE ? SIGPIPE : SIGXFSZ);
     signals_restore(mask);

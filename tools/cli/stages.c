@@ -31,6 +31,8 @@ static int run_stage(int argc, char **argv)
         examine_host(facts);
     else if (equal(argv[0], STAGE_PUBLISH))
         publish(facts, &answer);
+    else if (equal(argv[0], STAGE_VERDICT))
+        record_verdicts(facts, &answer);
     else
         recount(facts);
     fputs(text_string(&answer), stdout);
@@ -40,6 +42,8 @@ static int run_stage(int argc, char **argv)
 static const struct command examine_stage = {STAGE_EXAMINE, NULL, NULL, run_stage};
 static const struct command publish_stage = {STAGE_PUBLISH, NULL, NULL, run_stage};
 static const struct command recount_stage = {STAGE_RECOUNT, NULL, NULL, run_stage};
+static const struct command verdict_stage = {STAGE_VERDICT, NULL, NULL, run_stage};
 REGISTER(command, examine_stage);
 REGISTER(command, publish_stage);
 REGISTER(command, recount_stage);
+REGISTER(command, verdict_stage);
