@@ -180,29 +180,13 @@ static bool is_from_allocator(const char *message)
            contains(message, "munmap_chunk");
 }
 
-/* The system's libraries only pass a fault on. */
-static const json_t *innermost_telling_frame(const json_t *frames)
-{
-    static const char *const system[] = {"libc.so",   "libc-",    "libpthread",
-                                         "libstdc++", "libgcc_s", "<no module>"};
-    for_each_item(frame, frames) {
-        bool tells = true;
-        for (size_t i = 0; i < COUNT_OF(system); i++)
-            tells &= !starts_with(base_name(get_text(frame, "module")), system[i]);
-        if (tells)
-            return frame;
-    }
-    return NULL;
-}
-
 static void explain_otherwise(const json_t *facts, json_t *report)
 {
     const char *api = has_text(facts, "api") ? get_text(facts, "api") : "a serialization call";
     const json_t *frame = innermost_telling_frame(get(facts, "native_frames"));
-    const char *function = get_text(frame, "function");
-    if (frame)
-        add_finding(report, "in", "%.*s (%s)", (int)strcspn(function + 1, "(") + 1, function,
-                    base_name(get_text(frame, "module")));
+    AUTO_FREE char *name = frame ? short_frame_name(frame) : NULL;
+    if (name)
+        add_finding(report, "in", "%s", name);
     AUTO_FREE char *reached = reached_value(facts);
     if (reached)
         add_finding(report, "reached", "%s", reached);

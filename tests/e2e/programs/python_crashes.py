@@ -11,6 +11,7 @@ import threading
 from forked import forked
 
 LIBC = ctypes.CDLL(None)
+RUNTIME = ctypes.CDLL(os.path.abspath("runtime.so"))
 
 
 class Node:
@@ -34,7 +35,7 @@ def read_nowhere():
 def dump_while(action):
     state = {"step": 1, "größe": [Node(None), Acts(action), Node(None)]}
     with open("state.pkl", "wb") as file:
-        pickle.dump(state, file)
+        pickle.dump(state, file, protocol=4)
 
 
 def dump_deep():
@@ -46,17 +47,19 @@ def dump_deep():
     pickle.dumps(state)
 
 
-@forked
-def deep():
-    dump_deep()
+# Later releases raise RecursionError.
+if sys.version_info < (3, 12):
 
+    @forked
+    def deep():
+        dump_deep()
 
-@forked
-def deep_in_thread():
-    threading.stack_size(256 << 10)
-    thread = threading.Thread(target=dump_deep)
-    thread.start()
-    thread.join()
+    @forked
+    def deep_in_thread():
+        threading.stack_size(256 << 10)
+        thread = threading.Thread(target=dump_deep)
+        thread.start()
+        thread.join()
 
 
 @forked
@@ -117,3 +120,66 @@ def ignored_signal():
 def unrelated():
     pickle.dumps([1])
     read_nowhere()
+
+
+@forked
+def resolved_by_runtime():
+    RUNTIME.install_resolver()
+    dump_while(lambda: RUNTIME.touch_guarded_page(1000))
+    os._exit(RUNTIME.faults_resolved() != 1000)
+
+
+@forked
+def resolved_and_then_not():
+    RUNTIME.install_resolver()
+    dump_while(lambda: (RUNTIME.touch_guarded_page(3), read_nowhere()))
+
+
+@forked
+def runtime_between_two_saves():
+    pickle.dumps([1])
+    RUNTIME.install_resolver()
+    thread = threading.Thread(
+        target=dump_while, args=[lambda: (RUNTIME.touch_guarded_page(3), read_nowhere())]
+    )
+    thread.start()
+    thread.join()
+
+
+@forked
+def runtime_jumps_out():
+    dump_while(lambda: None)
+    RUNTIME.install_prober()
+    thread = threading.Thread(target=dump_while, args=[lambda: os._exit(RUNTIME.probe(3))])
+    thread.start()
+    thread.join()
+
+
+@forked
+def runtime_aborts():
+    RUNTIME.install_aborter()
+    dump_while(read_nowhere)
+
+
+@forked
+def small_alternate_stack():
+    RUNTIME.use_small_alternate_stack()
+    dump_while(read_nowhere)
+
+
+@forked
+def many_at_once():
+    barrier = threading.Barrier(4)
+    action = Acts(lambda: (barrier.wait(), LIBC.strlen(0x1230)))
+    threads = [threading.Thread(target=pickle.dumps, args=[action]) for _ in range(barrier.parties)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+@forked
+def never_serialized():
+    with open("/proc/self/status") as status:
+        caught = next(int(line.split()[1], 16) for line in status if line.startswith("SigCgt:"))
+    os._exit(caught >> (signal.SIGSEGV - 1) & 1)

@@ -96,13 +96,16 @@ def truncated_in_parallel():
 def truncated_in_worker():
     weight = map_checkpoint()
     os.truncate("weights.pt", 4096)
-    list(torch.utils.data.DataLoader([weight], num_workers=1, collate_fn=lambda batch: batch[0].sum()))
+    list(torch.utils.data.DataLoader([weight], num_workers=1, collate_fn=sum, multiprocessing_context="fork"))
 
 
-@forked
-def saved_over_itself():
-    state = {"first": torch.ones(4), "weight": map_checkpoint(), "last": torch.ones(4)}
-    torch.save(state, "weights.pt")
+# Before 1.6 the tensors go straight to write(), which fails and does not fault.
+if VERSION >= (1, 6):
+
+    @forked
+    def saved_over_itself():
+        state = {"first": torch.ones(4), "weight": map_checkpoint(), "last": torch.ones(4)}
+        torch.save(state, "weights.pt")
 
 
 @forked

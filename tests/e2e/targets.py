@@ -1,0 +1,51 @@
+"""Processes that tests start in order to attach to them. None of them has the agent, unless it says so."""
+
+import contextlib
+import subprocess
+import time
+from pathlib import Path
+
+from harness import HANG_LIMIT_S, Run, read_reports
+
+
+class Target:
+    def __init__(self, process, reports):
+        self.process, self.pid, self.reports = process, process.pid, reports
+
+    def line(self):
+        line = self.process.stdout.readline()
+        assert line, self.process.stderr.read()
+        return line.strip()
+
+    def go_on(self):
+        self.process.stdin.write("\n")
+        self.process.stdin.flush()
+
+    def proc(self, name):
+        return Path(f"/proc/{self.pid}/{name}").read_text()
+
+    def await_proc(self, name, holds):
+        until = time.monotonic() + HANG_LIMIT_S
+        while not holds(self.proc(name)):
+            assert time.monotonic() < until
+            time.sleep(0.01)
+
+    def await_write(self, thread=None):
+        self.await_proc(f"task/{thread or self.pid}/syscall", lambda call: call.split()[0] in ("1", "20"))
+
+    def finish(self, terminate=True):
+        if terminate:
+            self.process.terminate()
+        stdout, stderr = self.process.communicate(timeout=HANG_LIMIT_S)
+        return Run(self.process.returncode, stdout, stderr, read_reports(self.reports))
+
+
+@contextlib.contextmanager
+def started(sandbox, *command, agent=False, **variables):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    environment = sandbox.environment(agent, **variables)
+    with subprocess.Popen(command, cwd=sandbox.cwd, env=environment, text=True, **pipes) as process:
+        try:
+            yield Target(process, sandbox.reports)
+        finally:
+            process.kill()

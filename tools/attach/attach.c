@@ -1,0 +1,143 @@
+#include "tools/attach/attach.h"
+
+#include <limits.h>
+
+#include "include/attachment.h"
+#include "include/python_versions.h"
+#include "tools/attach/errand.h"
+#include "tools/base/deadline.h"
+#include "tools/base/escape.h"
+#include "tools/base/files.h"
+#include "tools/report/render.h"
+#include "tools/stack/exports.h"
+
+enum { MAX_VARIABLES = 100000, SECCOMP_STRICT = 1 };
+
+static struct error *find_library(char **library)
+{
+    static const char *const places[] = {"libserialdiag.so", "../lib/libserialdiag.so"};
+    AUTO_FREE char *program = read_link("/proc/self/exe");
+    for (size_t i = 0; program && i < COUNT_OF(places); i++) {
+        AUTO_FREE char *path =
+            format_string("%.*s%s", (int)(base_name(program) - program), program, places[i]);
+        if ((*library = realpath(path, NULL)))
+            return NULL;
+    }
+    return error_create(
+        "libserialdiag.so is neither beside this program nor in ../lib; name it with --library");
+}
+
+static struct error *check_attachable(const struct target *target, const char *library)
+{
+    pid_t id = target->main.id;
+    if (target->main.tracer)
+        return explain_refusal(id);
+    if (target->main.state == 'T')
+        return error_create("process %d is stopped; continue it (kill -CONT %d) and try again", id, id);
+    if (task_number(id, "status", "Seccomp:") == SECCOMP_STRICT)
+        return error_create("process %d is in strict seccomp mode, and would be killed for loading a library",
+                            id);
+    AUTO_FREE char *inside = format_string("/proc/%d/root%s", id, library);
+    if (strlen(library) >= PATH_MAX || access(inside, F_OK) != 0)
+        return error_create(
+            "process %d cannot see %s; if it is in a container, copy the library there and give "
+            "that path with --library",
+            id, library);
+    return NULL;
+}
+
+static struct error *load_agent(struct target *target, const char *given)
+{
+    AUTO_FREE char *library = !given ? NULL : *given == '/' ? must(strdup(given)) : realpath(given, NULL);
+    if (given && !library)
+        return error_from_errno("%s", given);
+    if (!given)
+        TRY(find_library(&library));
+    TRY(check_attachable(target, library));
+    uint64_t errand = 0;
+    TRY(errand_start(target, library, &errand));
+    TRY(errand_await(target, errand));
+    target_refresh(target);
+    return NULL;
+}
+
+static struct error *await_hooks(struct target *target, uint64_t address, struct attachment *attachment)
+{
+    for (;; sleep_microseconds(1000)) {
+        if (pread(target->host.memory, attachment, sizeof *attachment, (off_t)address) != sizeof *attachment)
+            return error_create("process %d ended before the agent was ready", target->main.id);
+        if (attachment->state != ATTACHMENT_WAITING)
+            return NULL;
+        if (deadline_passed())
+            return error_create(
+                "the agent is in process %d, but a thread there does not let go of the GIL. "
+                "Python is watched from when it does; run this again to confirm it, or see with "
+                "--snapshot what that thread is doing",
+                target->main.id);
+    }
+}
+
+/* As it is now: the program may have set it since it started. NULL if it is unset or empty. */
+static char *target_setting(struct host *host, const char *prefix)
+{
+    struct module module;
+    uint64_t variables = host_word(host, host_export(host, "__environ", &module));
+    char text[PATH_MAX];
+    for (size_t i = 0;
+         i < MAX_VARIABLES && host_c_string(host, host_word(host, variables + 8 * i), text, sizeof text); i++)
+        if (starts_with(text, prefix))
+            return text[strlen(prefix)] ? must(strdup(text + strlen(prefix))) : NULL;
+    return NULL;
+}
+
+static void say_where(struct target *target, struct text *out)
+{
+    AUTO_FREE char *chosen = target_setting(&target->host, "SERIALDIAG_DIR=");
+    AUTO_FREE char *folder = target_path(target, chosen ? chosen : "serialdiag-reports");
+    render_labelled("reports", folder, out);
+    AUTO_FREE char *link = format_string("/proc/%d/fd/2", target->main.id);
+    AUTO_FREE char *stream = read_link(link);
+    AUTO_FREE char *line = format_string("its standard error (%s)", stream ? stream : "closed");
+    render_labelled("summary", line, out);
+}
+
+static void say_gaps(struct target *target, const struct attachment *attachment, struct text *out)
+{
+    AUTO_FREE char *disable = target_setting(&target->host, "SERIALDIAG_DISABLE=");
+    if (disable && equal(disable, "1"))
+        render_labelled("note", "it has SERIALDIAG_DISABLE=1, so nothing will be reported", out);
+    AUTO_FREE char *python =
+        format_string("its Python is not watched: that is not running, or is not 3.%d to 3.%d",
+                      PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
+    if (attachment->state == ATTACHMENT_WITHOUT_PYTHON)
+        render_labelled("note", python, out);
+    if (attachment->missed)
+        render_labelled("note", "some of its libraries cannot be changed, so their failures may go unseen",
+                        out);
+}
+
+/* An agent that is mapped but not yet relocated is another attach's, and loading it again waits for that. */
+static uint64_t find_attachment(struct host *host)
+{
+    struct module agent;
+    uint64_t address = host_export(host, ATTACHMENT_SYMBOL, &agent);
+    uint64_t finish = host_word(host, address);
+    return address && finish >= agent.start && finish < agent.end ? address : 0;
+}
+
+struct error *attach(struct target *target, const char *library, struct text *out)
+{
+    bool is_new = !find_attachment(&target->host);
+    if (is_new)
+        TRY(load_agent(target, library));
+    struct attachment attachment;
+    TRY(await_hooks(target, find_attachment(&target->host), &attachment));
+    text_printf(out, "serialdiag: %s process %d (", is_new ? "attached to" : "already attached to",
+                target->main.id);
+    text_append_inert(out, target->main.name);
+    text_printf(out, ")%s\n",
+                attachment.state == ATTACHMENT_PRELOADED ? ", which was started with the agent" : "");
+    say_where(target, out);
+    say_gaps(target, &attachment, out);
+    return NULL;
+}

@@ -1,0 +1,17 @@
+/*
+ * Has the target open the agent. A borrowed thread only starts another and is given back; that other one
+ * calls dlopen(). Doing so on a thread of the host's could deadlock, or cut one of its sleeps short.
+ */
+#ifndef TOOLS_ATTACH_ERRAND_H
+#define TOOLS_ATTACH_ERRAND_H
+
+#include "tools/attach/target.h"
+
+/* `library` is its path for the target. Gives the errand's address there. Once started, it needs no more
+ * help. */
+MUST_CHECK struct error *errand_start(struct target *target, const char *library, uint64_t *errand);
+
+/* Waits, until the deadline (base/deadline.h), for dlopen() to return. */
+MUST_CHECK struct error *errand_await(struct target *target, uint64_t errand);
+
+#endif
