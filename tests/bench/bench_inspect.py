@@ -8,7 +8,7 @@ from pathlib import Path
 from measure import PROGRAM, Env, interleave, ratio, run, show
 
 ROUNDS = 5
-PYTHON = Env("local").python
+PYTHON = Env("torch-2.14").python
 WRITE = """
 import sys, torch
 block = torch.randn(1_250_000)

@@ -313,7 +313,8 @@ void print_description(const json_t *description, bool lists_all)
         size_text(get_int(description, "size")));
     say_state(&page);
     say_what_to_do(description);
-    say_versions(description);
+    if (!has_text(description, "damage"))
+        say_versions(description);
     if (has_text(description, "root"))
         say("value", "%s", get_text(description, "root"));
     if (get_count(description, "keys") != get_count(description, "tensors") || !get(description, "tensors"))
