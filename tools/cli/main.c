@@ -2,6 +2,7 @@
 
 #include "tools/base/escape.h"
 #include "tools/cli/cli.h"
+#include "tools/launch/preload.h"
 
 DECLARE_TABLE(command);
 
@@ -49,15 +50,35 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
     exit(usage_error("unknown option %s", argv[optind - 1]));
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const struct command *const *)a)->name, (*(const struct command *const *)b)->name);
+}
+
+/* The man page and the shell completions read the indented lines. */
 static void print_help(void)
 {
     puts("usage: serialdiag COMMAND [ARGUMENT...]\n\n"
          "Explains why saving, loading, copying or tracing a PyTorch model failed.\n"
-         "To watch a program: LD_PRELOAD=libserialdiag.so python train.py\n");
+         "To watch a program: serialdiag run -- python train.py\n");
+    AUTO_FREE const struct command **commands = allocate(__stop_command - __start_command, sizeof *commands);
+    size_t count = 0;
     for_each_registered(command, at)
         if ((*at)->purpose)
-            printf("  %-10s %s\n", (*at)->name, (*at)->purpose);
-    puts("\nEach command has --help. --version prints the version.");
+            commands[count++] = *at;
+    qsort(commands, count, sizeof *commands, compare_names);
+    for (size_t i = 0; i < count; i++)
+        printf("  %-10s %s\n", commands[i]->name, commands[i]->purpose);
+    puts("\nEach command has --help. --version prints the version, and --library the path for LD_PRELOAD.");
+}
+
+static int print_library(void)
+{
+    AUTO_FREE char *path = NULL;
+    if (print_error(find_library(&path)))
+        return EXIT_FAILURE;
+    puts(path);
+    return EXIT_SUCCESS;
 }
 
 static int dispatch(int argc, char **argv)
@@ -72,6 +93,8 @@ static int dispatch(int argc, char **argv)
         puts("serialdiag " SERIALDIAG_VERSION);
         return EXIT_SUCCESS;
     }
+    if (equal(argv[1], "--library"))
+        return print_library();
     for_each_registered(command, at)
         if (equal((*at)->name, argv[1]))
             current = *at;
