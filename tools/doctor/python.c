@@ -26,7 +26,7 @@ static const struct probe TORCH_PROBES[] = {
      "import sys, threading, torch; model = torch.nn.Identity(); model.guard = threading.Lock(); "
      "torch.save(model, sys.argv[1])",
      ".guard"},
-    {"torch.load", "errors as they are printed",
+    {"torch.load", "the printing of errors",
      "import os, sys, torch; torch.save(torch.ones(99), sys.argv[1]); os.truncate(sys.argv[1], 300); "
      "torch.load(sys.argv[1])",
      NULL},
