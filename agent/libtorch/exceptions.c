@@ -14,11 +14,6 @@
 #include "agent/libtorch/describe.h"
 #include "agent/signals/watch.h"
 
-enum {
-    /* A writer that has failed fails again as it is closed, and once more as it is destroyed. */
-    WRITE_AFTERSHOCK_MS = 1000,
-};
-
 hook_handler on_throw, on_catch;
 
 static THREAD_LOCAL struct real_cache real_throw, real_catch;
@@ -86,12 +81,17 @@ static COLD void consider_throw(struct torch_thread *thread, const struct call *
         suspect->caught = false;
         return;
     }
-    bool is_write = operation.entry->kind == ENTRY_WRITE;
-    if ((is_write && now_ms() - thread->write_failed_at < WRITE_AFTERSHOCK_MS) ||
-        repeats_absorb(operation_signature(thread, &operation)))
-        return;
-
     const void *const *(*runtime_state)(void) = real_function("__cxa_get_globals", call->caller, NULL);
+    /* A writer that has failed fails again as it is closed, and may abort as it is destroyed. */
+    if (operation.entry->kind == ENTRY_WRITE && thread->write_failed_at) {
+        *suspect = (struct suspect){.exception = call->arguments[0], .handling = runtime_state()};
+        return;
+    }
+    if (repeats_absorb(operation_signature(thread, &operation))) {
+        thread->write_failed_at = operation.in_writer ? now_ms() : 0;
+        return;
+    }
+
     int64_t start = now_ms();
     *suspect = (struct suspect){
         .exception = call->arguments[0],
@@ -142,11 +142,18 @@ static COLD void deliver(struct torch_thread *thread)
         thread->write_failed_at = now_ms();
 }
 
+/* std::rethrow_exception() throws a stand-in, whose header starts with the address of the real object. */
+static const void *caught_object(const struct _Unwind_Exception *header)
+{
+    enum { STAND_IN_HEADER_BYTES = 80 };
+    bool is_stand_in = header->exception_class == UINT64_C(0x474e5543432b2b01); /* "GNUCC++\1" */
+    return is_stand_in ? *(const void *const *)((const char *)header - STAND_IN_HEADER_BYTES) : header + 1;
+}
+
 void *on_catch(const struct call *call, const char *symbol)
 {
     struct suspect *suspect = torch_thread ? &torch_thread->suspect : NULL;
-    const struct _Unwind_Exception *header = call->arguments[0];
-    if (suspect && suspect->exception == header + 1) {
+    if (suspect && suspect->exception == caught_object(call->arguments[0])) {
         suspect->caught = true;
         if (suspect->capture && call_stack_pointer(call) >= suspect->outside)
             deliver(torch_thread);
