@@ -3,36 +3,51 @@
 #include "agent/attach/redirect.h"
 #include "agent/core/kernel.h"
 #include "agent/core/objects.h"
+#include "agent/core/thread_exit.h"
 #include "agent/libtorch/thread.h"
 #include "agent/python/late.h"
 #include "agent/signals/watch.h"
 #include "include/attachment.h"
 
-static void finish(void);
+__attribute__((used)) static struct attachment attachment;
+static bool is_attached;
 
-EXPORTED struct attachment serialdiag_attachment = {.finish = finish};
+__asm__(".pushsection .note.serialdiag, \"a\", @note\n"
+        "    .balign 4\n"
+        "    .long 2f - 1f, 4, 1\n"
+        "1:  .asciz \"" ATTACHMENT_NOTE "\"\n"
+        "2:  .balign 4\n"
+        "    .long attachment - .\n"
+        ".popsection");
 
 void attach_notice_library(void)
 {
-    if (serialdiag_attachment.state != ATTACHMENT_PRELOADED)
-        serialdiag_attachment.missed += redirect_new_objects();
+    if (is_attached)
+        attachment.missed += redirect_new_objects();
 }
 
-/* A constructor runs under the loader's lock, and a preloaded one runs on the main thread. */
-__attribute__((constructor)) static void start(void)
+static void finish(void *unused)
 {
-    if (current_thread() == KERNEL(SYS_getpid))
-        return;
-    serialdiag_attachment.state = ATTACHMENT_WAITING;
-    attach_notice_library();
-}
-
-static void finish(void)
-{
-    if (serialdiag_attachment.state != ATTACHMENT_WAITING)
-        return;
+    (void)unused;
     /* The job may have mapped a checkpoint already. */
     if (find_symbol(LIBTORCH_LANDMARK))
         crash_watch();
-    serialdiag_attachment.state = hook_running_python() ? ATTACHMENT_DONE : ATTACHMENT_WITHOUT_PYTHON;
+    attachment.state = hook_running_python() ? ATTACHMENT_DONE : ATTACHMENT_WITHOUT_PYTHON;
+}
+
+/*
+ * A preloaded constructor runs on the main thread, and an attached one on a thread that was started for it.
+ * Redirecting needs the loader's lock, which is held here. Waiting for the GIL with that lock could
+ * deadlock, so the rest is left to the thread's end.
+ */
+__attribute__((constructor)) static void start(void)
+{
+    static struct thread_exit after_dlopen = {.release = finish};
+    is_attached = current_thread() != KERNEL(SYS_getpid);
+    if (!is_attached) {
+        attachment.state = ATTACHMENT_PRELOADED;
+        return;
+    }
+    attach_notice_library();
+    release_at_thread_exit(&after_dlopen, &attachment);
 }

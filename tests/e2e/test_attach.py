@@ -178,10 +178,12 @@ def test_without_the_right_to_trace_it_says_what_to_do(sandbox, native):
 
 
 def test_a_library_that_does_not_load_is_named(sandbox, native):
-    wrong = sandbox.write("wrong.so", "no library\n" * 20)
+    wrong = sandbox.cwd / "wrong.so"
+    wrong.write_bytes(b"junk" + LIBRARY.read_bytes()[4:])
     with started(sandbox, native) as target:
         assert target.line() == "ready"
         assert_refused(sandbox, target, "cannot see /no/such.so", "--library", "/no/such.so")
+        assert_refused(sandbox, target, "is not serialdiag's agent", "--library", PROGRAM)
         run = sandbox.serialdiag("attach", *PATIENT, "--library", wrong, target.pid)
         assert run.status == 1 and "wrong.so: invalid ELF header" in run.stderr
         assert_undisturbed(target)

@@ -1,5 +1,7 @@
 #include "tools/attach/attach.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <limits.h>
 
 #include "include/attachment.h"
@@ -27,6 +29,37 @@ static struct error *find_library(char **library)
         "libserialdiag.so is neither beside this program nor in ../lib; name it with --library");
 }
 
+/* Linkers put the notes in an object's first page. Returns the attachment's offset in the object, or 0. */
+static int64_t attachment_offset(int descriptor, uint64_t start)
+{
+    static const struct {
+        Elf64_Nhdr header;
+        char name[(sizeof ATTACHMENT_NOTE + 3) / 4 * 4];
+    } note = {{sizeof ATTACHMENT_NOTE, sizeof(int32_t), 1}, ATTACHMENT_NOTE};
+    char page[4096] = "";
+    int32_t distance;
+    const char *at = pread(descriptor, page, sizeof page, (off_t)start) > 0
+                         ? memmem(page, sizeof page - sizeof distance, &note, sizeof note)
+                         : NULL;
+    if (!at)
+        return 0;
+    memcpy(&distance, at + sizeof note, sizeof distance);
+    return at + sizeof note - page + distance;
+}
+
+static uint64_t find_attachment(struct host *host)
+{
+    for (size_t i = 0; i < host->mapping_count; i++) {
+        struct module module;
+        int64_t offset = host->mappings[i].executable && module_at(host, host->mappings[i].start, &module)
+                             ? attachment_offset(host->memory, module.start)
+                             : 0;
+        if (offset)
+            return module.start + offset;
+    }
+    return 0;
+}
+
 static struct error *check_attachable(const struct target *target, const char *library)
 {
     pid_t id = target->main.id;
@@ -38,12 +71,13 @@ static struct error *check_attachable(const struct target *target, const char *l
         return error_create("process %d is in strict seccomp mode, and would be killed for loading a library",
                             id);
     AUTO_FREE char *inside = format_string("/proc/%d/root%s", id, library);
-    if (strlen(library) >= PATH_MAX || access(inside, F_OK) != 0)
+    AUTO_CLOSE int file = open(inside, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
         return error_create(
             "process %d cannot see %s; if it is in a container, copy the library there and give "
             "that path with --library",
             id, library);
-    return NULL;
+    return attachment_offset(file, 0) ? NULL : error_create("%s is not serialdiag's agent", library);
 }
 
 static struct error *load_agent(struct target *target, const char *given)
@@ -66,7 +100,7 @@ static struct error *await_hooks(struct target *target, uint64_t address, struct
     for (;; sleep_microseconds(1000)) {
         if (pread(target->host.memory, attachment, sizeof *attachment, (off_t)address) != sizeof *attachment)
             return error_create("process %d ended before the agent was ready", target->main.id);
-        if (attachment->state != ATTACHMENT_WAITING)
+        if (attachment->state != ATTACHMENT_UNDER_WAY)
             return NULL;
         if (deadline_passed())
             return error_create(
@@ -114,15 +148,6 @@ static void say_gaps(struct target *target, const struct attachment *attachment,
     if (attachment->missed)
         render_labelled("note", "some of its libraries cannot be changed, so their failures may go unseen",
                         out);
-}
-
-/* An agent that is mapped but not yet relocated is another attach's, and loading it again waits for that. */
-static uint64_t find_attachment(struct host *host)
-{
-    struct module agent;
-    uint64_t address = host_export(host, ATTACHMENT_SYMBOL, &agent);
-    uint64_t finish = host_word(host, address);
-    return address && finish >= agent.start && finish < agent.end ? address : 0;
 }
 
 struct error *attach(struct target *target, const char *library, struct text *out)

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "include/attachment.h"
 #include "tools/attach/moment.h"
 #include "tools/base/deadline.h"
 #include "tools/stack/exports.h"
@@ -14,17 +13,16 @@
 enum { CODE_BYTES = 4096, ERRAND_BYTES = 8192, STACK_BYTES = 128 << 10 };
 enum { UNDER_WAY, OPENED, REFUSED };
 
-static const char *const function_names[] = {"__errno_location", "pthread_create", "pthread_detach",
-                                             "dlopen",           "dlsym",          "dlerror"};
+static const char *const function_names[] = {"__errno_location", "pthread_create", "pthread_detach", "dlopen",
+                                             "dlerror"};
 
 /* The code below knows these offsets. */
 struct errand {
     uint64_t functions[COUNT_OF(function_names)]; /* 0 */
-    uint64_t thread;                              /* 48 */
-    int32_t start_error;                          /* 56 */
-    int32_t state;                                /* 60 */
-    char symbol[64];                              /* 64 */
-    char complaint[896];                          /* 128 */
+    uint64_t thread;                              /* 40 */
+    int32_t start_error;                          /* 48 */
+    int32_t state;                                /* 52 */
+    char complaint[968];                          /* 56 */
     char library[PATH_MAX];                       /* 1024 */
 };
 _Static_assert(offsetof(struct errand, library) == 1024 && sizeof(struct errand) <= ERRAND_BYTES, "layout");
@@ -35,15 +33,15 @@ __asm__(".pushsection .rodata\n"
         "    call *0(%rbx)\n"
         "    mov %rax, %r12\n"
         "    mov (%r12), %r13d\n"
-        "    lea 48(%rbx), %rdi\n" /* pthread_create(&thread, NULL, 2f, errand) */
+        "    lea 40(%rbx), %rdi\n" /* pthread_create(&thread, NULL, 2f, errand) */
         "    xor %esi, %esi\n"
         "    lea 2f(%rip), %rdx\n"
         "    mov %rbx, %rcx\n"
         "    call *8(%rbx)\n"
-        "    mov %eax, 56(%rbx)\n"
+        "    mov %eax, 48(%rbx)\n"
         "    test %eax, %eax\n"
         "    jnz 1f\n"
-        "    mov 48(%rbx), %rdi\n" /* pthread_detach(thread) */
+        "    mov 40(%rbx), %rdi\n" /* pthread_detach(thread) */
         "    call *16(%rbx)\n"
         "1:  mov %r13d, (%r12)\n" /* errno is as it was */
         "    mov $39, %eax\n"     /* getpid(), at which the tracer stops it */
@@ -55,28 +53,22 @@ __asm__(".pushsection .rodata\n"
         "    lea 1024(%rbx), %rdi\n" /* dlopen(library, RTLD_NOW | RTLD_GLOBAL) */
         "    mov $0x102, %esi\n"
         "    call *24(%rbx)\n"
+        "    mov $1, %esi\n" /* OPENED */
         "    test %rax, %rax\n"
-        "    jz 3f\n"
-        "    mov %rax, %rdi\n" /* dlsym(handle, symbol)->finish() */
-        "    lea 64(%rbx), %rsi\n"
-        "    call *32(%rbx)\n"
-        "    test %rax, %rax\n"
-        "    jz 3f\n"
-        "    movl $1, 60(%rbx)\n"
-        "    pop %rbx\n"
-        "    jmp *(%rax)\n"
-        "3:  call *40(%rbx)\n" /* copy dlerror(), which ends with the thread */
+        "    jnz 4f\n"
+        "    call *32(%rbx)\n" /* copy dlerror(), which ends with the thread */
+        "    mov $2, %esi\n"   /* REFUSED */
         "    xor %ecx, %ecx\n"
         "    test %rax, %rax\n"
-        "    jz 5f\n"
-        "4:  movb (%rax, %rcx), %dl\n"
-        "    movb %dl, 128(%rbx, %rcx)\n"
+        "    jz 4f\n"
+        "3:  movb (%rax, %rcx), %dl\n"
+        "    movb %dl, 56(%rbx, %rcx)\n"
         "    inc %ecx\n"
         "    test %dl, %dl\n"
-        "    jz 5f\n"
-        "    cmp $895, %ecx\n"
-        "    jb 4b\n"
-        "5:  movl $2, 60(%rbx)\n"
+        "    jz 4f\n"
+        "    cmp $968, %ecx\n"
+        "    jb 3b\n"
+        "4:  mov %esi, 52(%rbx)\n"
         "    pop %rbx\n"
         "    ret\n"
         "errand_code_end:\n"
@@ -115,7 +107,6 @@ static struct error *prepare(struct injection *injection, const char *library)
                 "process %d has no %s() from glibc, so it cannot load a library: it is static, "
                 "uses another libc, or has only just started",
                 host->pid, function_names[i]);
-    snprintf(errand->symbol, sizeof errand->symbol, "%s", ATTACHMENT_SYMBOL);
     snprintf(errand->library, sizeof errand->library, "%s", library);
 
     char code[128];
