@@ -1,0 +1,144 @@
+/*
+ * One failed attempt to trace, script or export a model. For the clone only.
+ *
+ * Its facts are the members of `trace`. A place is {file, line, user, source?}, and a path starts at the
+ * model.
+ *
+ *   engine        what was at work: "tracer", "compiler", "export", "dynamo", "converter" (to ONNX) or
+ *                 "serializer"
+ *   subject       {type, module}: what the call was given; `module` is false for a function
+ *   errors[]      the types of the error and of those that the library raised it from
+ *   message       the innermost of those errors' text, where it is not the error's own
+ *   in_model      the model's code was running;  checking: so was the trace's check, `check_inputs` given
+ *   site          {path, type, inferred?}: the innermost submodule that was at work
+ *   code          the innermost place in the model's own code, which may be an installed package's
+ *   call          {function, eval, strict, inputs, keywords}; the last two are the user's names for them
+ *   inputs[], outputs[]   {path, parent, kind, type, shape?, name?, keyword?, odd_key?}, parents first
+ *   warnings[]    {text, ...place, at_failure}: the TracerWarnings of this trace
+ *   sizes         {read, passed, names[], asks_if_tracing}: signs of a size that became a tensor
+ *   eager         {outcome: "passed", "failed" or "skipped", why, error, same, place}: the same call,
+ * untraced strays[]      {path, holder, holder_type, type, holds, named, called?, failing}: unregistered
+ * weights outsider      {type, name}: a running module that is not part of the model attributes[]  {path,
+ * name, type, trouble, item?, failing}: what the compiler needs and cannot represent callee        {name,
+ * package, autograd}: a Python callable that the compiler was given python_calls[]  {path, type, name,
+ * ...place}: nodes of the graph that call Python operator      the node that could not be converted to ONNX
+ *   changed[]     the site's attributes that one more call assigns to
+ *   unsaved[]     {path, side, type, namedtuple, context}: containers that export.save cannot describe
+ */
+#ifndef AGENT_PYTHON_TRACE_ATTEMPT_H
+#define AGENT_PYTHON_TRACE_ATTEMPT_H
+
+#include "agent/python/clone.h"
+#include "agent/python/names.h"
+#include "agent/python/path.h"
+#include "agent/python/trace/entries.h"
+#include "agent/python/trace/place.h"
+#include "agent/python/trace/tree.h"
+
+enum { CHAIN_LIMIT = 8 };
+
+struct attempt {
+    struct capture *capture;
+    /* The error that has the evidence, which the library may since have wrapped in another. */
+    PyObject *error;
+    const char *message;
+    const struct stack *stack;
+
+    /* The innermost call into the library, and the index of its frame. */
+    const struct entry *entry;
+    int frame;
+    struct tree tree;
+
+    /* The model's call. `callable` is NULL if there was none. */
+    PyObject *callable, *arguments, *keywords;
+    bool eval;
+
+    /* The index of the innermost frame of the model's code, or -1. */
+    int model_frame;
+    const struct member *site;
+    struct place code, location;
+};
+
+/* Opens one more object in the array `trace.NAME`. */
+static inline void trace_item(struct capture *capture, const char *name)
+{
+    fact_object(capture, "trace");
+    fact_array(capture, name);
+    fact_object(capture, NULL);
+}
+
+static inline void trace_item_end(struct capture *capture)
+{
+    for (int open = 3; open > 0; open--)
+        fact_end(capture);
+}
+
+/* Opens the object `trace.NAME`. */
+static inline void trace_part(struct capture *capture, const char *name)
+{
+    fact_object(capture, "trace");
+    fact_object(capture, name);
+}
+
+static inline void trace_part_end(struct capture *capture)
+{
+    fact_end(capture);
+    fact_end(capture);
+}
+
+static inline void trace_text(struct capture *capture, const char *name, const char *text)
+{
+    fact_object(capture, "trace");
+    fact_text(capture, name, text);
+    fact_end(capture);
+}
+
+static inline void trace_bool(struct capture *capture, const char *name, bool value)
+{
+    fact_object(capture, "trace");
+    fact_bool(capture, name, value);
+    fact_end(capture);
+}
+
+/* site.c: where the failure is. The first two fill in `model_frame`, `site`, `code` and `location`. */
+void site_from_frames(struct attempt *attempt, const struct stack *stack, int end);
+void site_from_records(struct attempt *attempt);
+void state_site(const struct attempt *attempt, bool inferred);
+/* The error that the library caught and raised this one from, or NULL. */
+PyObject *wrapped_error(PyObject *error);
+/* The frame's first argument. */
+PyObject *frame_receiver(const struct frame *frame);
+/* The variable of that name in the innermost of the library's frames that has one. */
+PyObject *library_variable(const struct attempt *attempt, const char *function, const char *name);
+
+/* call.c: fills in the model's call, and states it with its inputs. */
+void state_call(struct attempt *attempt);
+
+/* shapes.c */
+void state_inputs(const struct attempt *attempt, PyObject *given);
+void state_outputs(const struct attempt *attempt, PyObject *result);
+void state_sizes(const struct attempt *attempt);
+
+/* replay.c: the first is for the host. The second makes the model's call again, and tells if it passed. */
+void replay_prepare(void);
+bool replay(struct attempt *attempt);
+
+/* strays.c: the first comes before the replay, and the second after it. */
+struct strays *strays_find(const struct attempt *attempt);
+void state_strays(const struct attempt *attempt, const struct strays *strays, bool replayed);
+
+/* attributes.c and compiler.c */
+void state_attributes(const struct attempt *attempt);
+/* A list of forward(), the exported methods, and the methods that they call. */
+PyObject *compiled_methods(PyObject *module);
+void examine_compiler(struct attempt *attempt);
+
+/* graphs.c: these find the site in what the library recorded. */
+void examine_failed_check(struct attempt *attempt);
+void examine_converter(struct attempt *attempt);
+void examine_guards(struct attempt *attempt);
+
+/* specs.c */
+void state_unsaved(PyObject *program, struct capture *capture);
+
+#endif

@@ -1,0 +1,221 @@
+/*
+ * Finds every attribute that compiled code needs and TorchScript has no type for. The compiler stops at the
+ * first; the others are judged by its own rules.
+ */
+#include "agent/python/trace/attempt.h"
+
+enum { NESTING_LIMIT = 8, ITEM_LIMIT = 1024 };
+
+static const char *modifier_of(PyObject *method)
+{
+    return text_of(own_attribute(method, "_torchscript_modifier"));
+}
+
+static bool is_listed(PyObject *list, const PyObject *object)
+{
+    for (ssize_t i = 0; i < item_count(list); i++)
+        if (item_at(list, i) == object)
+            return true;
+    return false;
+}
+
+PyObject *compiled_methods(PyObject *module)
+{
+    PyObject *methods = methods_of(module), *compiled = PyList_New(0);
+    for (ssize_t caller = -1; caller < item_count(compiled); caller++) {
+        PyObject *code = builtin_member(item_at(compiled, caller), "__code__");
+        for (ssize_t i = 0; i < item_count(methods); i++) {
+            PyObject *method = item_at(methods, i);
+            const char *name = text_of(builtin_member(method, "__name__")), *modifier = modifier_of(method);
+            bool reached =
+                code ? code_uses(code, name) : same_text(name, "forward") || has_prefix(modifier, "export");
+            if (reached && !has_prefix(modifier, "ignore") && !has_prefix(modifier, "unused") &&
+                !is_listed(compiled, method))
+                PyList_Append(compiled, method);
+        }
+    }
+    return compiled;
+}
+
+/* A method that asks whether it is being scripted may keep the attribute to its other branch. */
+static bool is_needed(PyObject *module, const char *name)
+{
+    PyObject *methods = compiled_methods(module);
+    for (ssize_t i = 0; i < item_count(methods); i++) {
+        PyObject *code = builtin_member(item_at(methods, i), "__code__");
+        if (code_uses(code, name) && !code_uses(code, "is_scripting") &&
+            place_of_word(item_at(methods, i), clone_format("self.%s", name)).file)
+            return true;
+    }
+    return false;
+}
+
+static bool is_named_in(PyObject *module, const char *list, const char *name)
+{
+    PyObject *names = own_attribute(module, list);
+    names = guarded_list(names ? names : class_attribute(type_of(module), list));
+    for (ssize_t i = 0; i < item_count(names); i++)
+        if (same_text(text_of(item_at(names, i)), name))
+            return true;
+    return false;
+}
+
+static const char *annotation_of(PyObject *module, const char *name)
+{
+    return guarded_text(dict_item(guarded_attribute(type_of(module), "__annotations__"), name));
+}
+
+/* The part of the value that cannot be a constant, or NULL. */
+static PyObject *invalid_constant(PyObject *value, int depth)
+{
+    PyObject *types = module_global("torch.jit._recursive", "_constant_types");
+    for (ssize_t i = 0; i < item_count(types); i++)
+        if (is_instance(value, item_at(types, i)))
+            return NULL;
+    if (!types || is_module(value) || depth == NESTING_LIMIT)
+        return NULL;
+    if (!is_kind(value, TYPE_LIST) && !is_kind(value, TYPE_TUPLE))
+        return value;
+    PyObject *invalid = NULL;
+    for (ssize_t i = 0; !invalid && i < item_count(value) && i < ITEM_LIMIT; i++)
+        invalid = invalid_constant(item_at(value, i), depth + 1);
+    return invalid;
+}
+
+static bool has_script_type(PyObject *value)
+{
+    if (is_atom(value) || is_tensor(value) || is_a(value, "torch.jit", "Attribute"))
+        return true;
+    PyObject *infer = module_global("torch._C", "_jit_try_infer_type");
+    struct outcome inferred = guarded_call(value, infer, Py_BuildValue("(O)", value));
+    /* Before 1.8 the answer is a type or None. */
+    return inferred.value != Py_None && guarded_method(inferred.value, "success", NULL).value != Py_False;
+}
+
+/* The first item that has no type of its own, or else the first whose class differs from the others'. */
+static PyObject *odd_item(PyObject *container, int depth)
+{
+    PyObject *items = is_kind(container, TYPE_DICT)
+                          ? guarded_list(guarded_method(container, "values", NULL).value)
+                          : container;
+    for (ssize_t i = 0; depth < NESTING_LIMIT && i < item_count(items) && i < ITEM_LIMIT; i++) {
+        PyObject *item = item_at(items, i);
+        if (is_module(item) || !has_script_type(item))
+            return odd_item(item, depth + 1) ? odd_item(item, depth + 1) : item;
+    }
+    return NULL;
+}
+
+static const char *trouble_with(PyObject *value, PyObject *item)
+{
+    PyObject *odd = item ? item : value;
+    if (is_module(odd))
+        return "modules";
+    if (is_a(odd, "numpy", "ndarray"))
+        return "array";
+    if (is_a(odd, "numpy", "generic"))
+        return "numpy-number";
+    if (is_kind(odd, TYPE_DICT) || is_kind(odd, TYPE_LIST))
+        return PyObject_IsTrue(odd) == 1 ? "mixed" : "empty";
+    if (is_instance(odd, PySet_Type) || is_instance(odd, PyFrozenSet_Type))
+        return "set";
+    return PyCallable_Check(odd) ? "callable" : "object";
+}
+
+/* The attribute that the error is about. */
+struct named {
+    const char *name, *trouble;
+    PyObject *module, *value;
+};
+
+static struct named named_by_error(const struct attempt *attempt)
+{
+    const char *message = attempt->message, *name = NULL, *trouble = NULL;
+    if (strstr(message, "exists on the Python module") || strstr(message, "exists as an attribute on the")) {
+        name = text_between(message, "has no attribute '", "'");
+    } else if (strstr(message, "Wrong type for attribute assignment")) {
+        name = text_between(place_source(attempt->code), "self.", "=");
+        name = name ? clone_format("%.*s", (int)strcspn(name, " :+-*/"), name) : NULL;
+        trouble = "reassigned";
+    } else if (frame_is(&attempt->stack->frames[0], "torch.jit", "init_fn") && strstr(message, " cast ")) {
+        name = text_of(library_variable(attempt, "init_fn", "name"));
+        trouble = "annotated";
+    } else if (frame_is(&attempt->stack->frames[0], "torch.jit", "_get_valid_constant")) {
+        name = text_of(library_variable(attempt, "_get_valid_constant", "attr"));
+        trouble = "constant";
+    }
+    PyObject *module = attempt->site ? attempt->site->module : NULL;
+    if (!name || !module)
+        return (struct named){0};
+    /* A module's code may read an attribute of its child. */
+    const char *owner = text_between(message, "Module '", "' has no attribute");
+    for (size_t i = 0; owner && i < attempt->tree.count && !same_text(type_name(module), owner); i++) {
+        const struct member *member = &attempt->tree.members[i];
+        if (same_text(type_name(member->module), owner) && own_attribute(member->module, name) &&
+            !has_script_type(own_attribute(member->module, name)))
+            module = member->module;
+    }
+    return (struct named){name, trouble, module, own_attribute(module, name)};
+}
+
+/* Whether this is the attribute that the error is about, or its like in another instance of the class. */
+static bool is_like(const struct named *named, PyObject *module, const char *name, PyObject *value)
+{
+    if (!named->value || type_of(module) != type_of(named->module) || !same_text(name, named->name))
+        return false;
+    if (value == named->value)
+        return true;
+    if (is_instance(value, PyFunction_Type))
+        return builtin_member(value, "__code__") == builtin_member(named->value, "__code__");
+    bool by_content = item_count(value) || is_kind(value, TYPE_DICT) || PyCallable_Check(value);
+    return type_of(value) == type_of(named->value) && !by_content;
+}
+
+static void examine_attribute(const struct attempt *attempt, const struct named *named,
+                              const struct member *member, PyObject *key, PyObject *value)
+{
+    PyObject *module = member->module, *item = NULL;
+    const char *name = text_of(key), *annotation = NULL;
+    bool like = is_like(named, module, name, value);
+    if (!like && (is_atom(value) || strstr(name, "_hook") || has_prefix(name, "__") ||
+                  is_named_in(module, "__jit_ignored_attributes__", name)))
+        return;
+    annotation = annotation_of(module, name);
+    bool constant = is_named_in(module, "__constants__", name) || (annotation && strstr(annotation, "Final"));
+    if (constant)
+        item = invalid_constant(value, 0);
+    if (!like && (constant ? !item
+                           : annotation || PyCallable_Check(value) || !is_needed(module, name) ||
+                                 has_script_type(value)))
+        return;
+    item = constant ? (item == value ? NULL : item) : odd_item(value, 0);
+
+    struct capture *capture = attempt->capture;
+    bool by_error = like && named->trouble && !same_text(named->trouble, "constant");
+    trace_item(capture, "attributes");
+    fact_text(capture, "path", clone_format("%s%s", member_path(member), step_attribute(key)));
+    fact_text(capture, "name", name);
+    fact_text(capture, "class", type_name(module));
+    fact_text(capture, "type", type_name(value));
+    fact_text(capture, "item", item ? type_name(item) : NULL);
+    fact_text(capture, "trouble", by_error ? named->trouble : trouble_with(value, item));
+    fact_bool(capture, "constant", constant);
+    fact_bool(capture, "failing", like && module == named->module);
+    trace_item_end(capture);
+}
+
+void state_attributes(const struct attempt *attempt)
+{
+    const struct named named = named_by_error(attempt);
+    size_t i = 0;
+    for (; i < attempt->tree.count && !clone_out_of_time(); i++) {
+        const struct member *member = &attempt->tree.members[i];
+        PyObject *attributes = is_a(member->module, "torch.jit", "RecursiveScriptModule")
+                                   ? NULL
+                                   : own_attributes(member->module);
+        PyObject *key, *value;
+        for (ssize_t at = 0; attributes && PyDict_Next(attributes, &at, &key, &value);)
+            examine_attribute(attempt, &named, member, key, value);
+    }
+    trace_bool(attempt->capture, "attributes_complete", i == attempt->tree.count);
+}

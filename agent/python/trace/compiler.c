@@ -1,0 +1,88 @@
+/* Finds what TorchScript's compiler was working on. It runs none of the model, so its messages give the line.
+ */
+#include "agent/python/trace/attempt.h"
+
+static bool is_autograd_function(PyObject *object)
+{
+    return is_a(object, "torch.autograd", "FunctionMeta");
+}
+
+/* The outermost callable that the compiler followed out of the model, into NumPy or an autograd.Function. */
+static PyObject *foreign_callee(const struct attempt *attempt)
+{
+    for (int i = attempt->frame; i >= 0; i--) {
+        const struct frame *frame = &attempt->stack->frames[i];
+        if (frame_is(frame, "torch", "_recursive_compile_class") &&
+            is_autograd_function(frame_variable(frame, "obj")))
+            return frame_variable(frame, "obj");
+        bool follows =
+            frame_is(frame, "torch", "try_compile_fn") || frame_is(frame, "torch", "_try_get_dispatched_fn");
+        PyObject *callee = follows ? frame_variable(frame, "fn") : NULL;
+        if (!callee)
+            continue;
+        if (!is_instance(callee, PyFunction_Type))
+            return callee;
+        const char *file = text_of(builtin_member(builtin_member(callee, "__code__"), "co_filename"));
+        const char *module = text_of(builtin_member(callee, "__module__"));
+        if (!in_package(module, "torch") && !is_user_code(module, file) &&
+            !dict_item(builtin_member(callee, "__globals__"), "torch"))
+            return callee;
+    }
+    return NULL;
+}
+
+static struct place place_of_call(const struct attempt *attempt, const char *word)
+{
+    PyObject *functions = PyList_New(0);
+    for (int i = 0; i <= attempt->frame; i++) {
+        PyObject *compiled = frame_is(&attempt->stack->frames[i], "torch.jit", "script")
+                                 ? frame_variable(&attempt->stack->frames[i], "obj")
+                                 : NULL;
+        if (is_instance(compiled, PyFunction_Type))
+            PyList_Append(functions, compiled);
+    }
+    if (attempt->site)
+        PyObject_CallMethod(functions, "extend", "(O)", compiled_methods(attempt->site->module));
+    for (ssize_t i = 0; i < item_count(functions); i++) {
+        struct place place = place_of_word(item_at(functions, i), word);
+        if (place.file && !is_framework(place.file))
+            return place;
+    }
+    return (struct place){0};
+}
+
+static void state_callee(struct attempt *attempt, PyObject *callee)
+{
+    const char *name = text_of(guarded_attribute(callee, "__name__"));
+    const char *module = text_of(guarded_attribute(callee, "__module__"));
+    if (!*module)
+        module = class_module(type_of(callee));
+    trace_part(attempt->capture, "callee");
+    fact_text(attempt->capture, "name", *name ? name : type_name(callee));
+    fact_bytes(attempt->capture, "package", module, strcspn(module, "."));
+    fact_bool(attempt->capture, "autograd", is_autograd_function(callee));
+    trace_part_end(attempt->capture);
+
+    struct place place = *name ? place_of_call(attempt, name) : (struct place){0};
+    if (place.file)
+        attempt->code = place;
+    if (place.user)
+        attempt->location = place;
+}
+
+void examine_compiler(struct attempt *attempt)
+{
+    attempt->site = tree_find(&attempt->tree, library_variable(attempt, NULL, "nn_module"));
+    /* A message about a function that is an attribute quotes that function's error before its own place. */
+    const char *own = strstr(attempt->message, "The error stack is reproduced here");
+    for (const char *at = own; at && (at = strstr(at + 1, "):\n  File"));)
+        own = at;
+    struct places places = places_in_text(own ? own : attempt->message, true);
+    attempt->code = places.code;
+    attempt->location = places.user;
+    PyObject *callee = foreign_callee(attempt);
+    if (callee)
+        state_callee(attempt, callee);
+    state_site(attempt, false);
+    state_attributes(attempt);
+}

@@ -1,0 +1,190 @@
+/* Describes a model's inputs, outputs and variables by their types and shapes, and never by their values. */
+#include "agent/python/trace/attempt.h"
+
+enum { VALUE_LIMIT = 4096, DEPTH_LIMIT = 16, RANK_LIMIT = 16 };
+
+struct survey {
+    struct capture *capture;
+    const char *name;
+    int count;
+    bool keyword, cut;
+    /* The code of the function that takes the values, and how many of its parameters are bound. */
+    PyObject *code;
+    int bound;
+};
+
+static bool is_pytree_node(PyObject *value)
+{
+    PyObject *known = module_global("torch.utils._pytree", "SUPPORTED_NODES");
+    return is_kind(known, TYPE_DICT) && PyDict_GetItem(known, type_of(value));
+}
+
+static const char *kind_of(PyObject *value)
+{
+    if (is_tensor(value))
+        return "tensor";
+    if (value == Py_None)
+        return "none";
+    if (is_kind(value, TYPE_INT) || is_instance(value, PyFloat_Type))
+        return "number";
+    if (is_kind(value, TYPE_STR))
+        return "text";
+    if (is_kind(value, TYPE_TUPLE))
+        return "tuple";
+    if (is_kind(value, TYPE_LIST))
+        return "list";
+    if (is_kind(value, TYPE_DICT))
+        return "dict";
+    return is_module(value) ? "module" : is_a(value, "numpy", "ndarray") ? "array" : "object";
+}
+
+/* "float32[2, 4]" */
+static const char *shape_of(PyObject *array)
+{
+    PyObject *sizes = guarded_attribute(array, "shape");
+    const char *type = guarded_text(guarded_attribute(array, "dtype")), *shape = "";
+    if (!sizes || !type)
+        return NULL;
+    for (ssize_t i = 0; i < item_count(sizes) && i < RANK_LIMIT; i++)
+        shape = clone_format("%s%s%ld", shape, i ? ", " : "", int_of(item_at(sizes, i), -1));
+    const char *device = is_tensor(array) ? guarded_text(guarded_attribute(array, "device")) : NULL;
+    bool elsewhere = device && !same_text(device, "cpu");
+    return clone_format("%s[%s]%s%s", has_prefix(type, "torch.") ? type + strlen("torch.") : type, shape,
+                        elsewhere ? " on " : "", elsewhere ? device : "");
+}
+
+static bool has_odd_key(PyObject *dict)
+{
+    PyObject *key, *value;
+    for (ssize_t at = 0; PyDict_Next(dict, &at, &key, &value);)
+        if (!is_kind(key, TYPE_STR) && !is_tensor(key))
+            return true;
+    return false;
+}
+
+static const char *parameter_name(const struct survey *survey, ssize_t position)
+{
+    position += survey->bound;
+    if (position >= int_of(guarded_attribute(survey->code, "co_argcount"), 0))
+        return NULL;
+    return text_of(item_at(guarded_attribute(survey->code, "co_varnames"), position));
+}
+
+static void describe(struct survey *survey, PyObject *value, const char *path, const char *name, int parent,
+                     int depth)
+{
+    if (survey->count == VALUE_LIMIT || depth == DEPTH_LIMIT) {
+        survey->cut = true;
+        return;
+    }
+    struct capture *capture = survey->capture;
+    const char *kind = kind_of(value);
+    int index = survey->count++;
+    trace_item(capture, survey->name);
+    fact_text(capture, "path", path);
+    fact_int(capture, "parent", parent);
+    fact_text(capture, "kind", kind);
+    fact_text(capture, "type", type_name(value));
+    fact_text(capture, "name", name);
+    fact_bool(capture, "keyword", survey->keyword);
+    if (is_tensor(value) || same_text(kind, "array"))
+        fact_text(capture, "shape", shape_of(value));
+    else
+        fact_bool(capture, "pytree", is_pytree_node(value) || class_attribute(type_of(value), "_fields"));
+    if (class_attribute(type_of(value), "__dataclass_fields__"))
+        fact_bool(capture, "dataclass", true);
+    if (is_kind(value, TYPE_DICT))
+        fact_bool(capture, "odd_key", has_odd_key(value));
+    trace_item_end(capture);
+
+    PyObject *fields = class_attribute(type_of(value), "_fields"), *key, *item;
+    for (ssize_t i = 0; i < item_count(value) && survey->count <= VALUE_LIMIT; i++) {
+        const char *step = item_at(fields, i) ? step_attribute(item_at(fields, i)) : clone_format("[%zd]", i);
+        describe(survey, item_at(value, i), clone_format("%s%s", path, step), NULL, index, depth + 1);
+        if (survey->cut)
+            return;
+    }
+    for (ssize_t at = 0; is_kind(value, TYPE_DICT) && !survey->cut && PyDict_Next(value, &at, &key, &item);)
+        describe(survey, item, clone_format("%s%s", path, step_key(key)), NULL, index, depth + 1);
+}
+
+static void note_if_cut(const struct survey *survey)
+{
+    if (!survey->cut)
+        return;
+    trace_bool(survey->capture, "values_cut", true);
+    fact_note(survey->capture, NOTE_LIMIT,
+              clone_format("the %s are very many or very deep, and some were not examined", survey->name));
+}
+
+void state_inputs(const struct attempt *attempt, PyObject *given)
+{
+    PyObject *function = attempt->callable;
+    if (is_module(function))
+        function = guarded_attribute(function, "forward");
+    struct survey survey = {attempt->capture, "inputs", .bound = is_instance(function, PyMethod_Type)};
+    survey.code = guarded_attribute(function, "__code__");
+
+    bool bare = item_at(attempt->arguments, 0) == given;
+    trace_bool(attempt->capture, "bare_input", given && bare);
+    for (ssize_t i = 0; i < item_count(attempt->arguments) && !survey.cut; i++)
+        describe(&survey, item_at(attempt->arguments, i), bare ? "" : clone_format("[%zd]", i),
+                 parameter_name(&survey, i), -1, 0);
+    survey.keyword = true;
+    PyObject *key, *value;
+    for (ssize_t at = 0;
+         attempt->keywords && !survey.cut && PyDict_Next(attempt->keywords, &at, &key, &value);)
+        describe(&survey, value, step_key(key), text_of(key), -1, 0);
+    note_if_cut(&survey);
+}
+
+void state_outputs(const struct attempt *attempt, PyObject *result)
+{
+    struct survey survey = {.capture = attempt->capture, .name = "outputs"};
+    describe(&survey, result, "", NULL, -1, 0);
+    note_if_cut(&survey);
+}
+
+/* Under tracing a size is a tensor with no dimensions, and a shape is a tuple of them. */
+static bool looks_like_size(PyObject *value)
+{
+    for (ssize_t i = 0; i < item_count(value) && i < RANK_LIMIT; i++)
+        if (is_tensor(item_at(value, i)) && looks_like_size(item_at(value, i)))
+            return true;
+    return is_tensor(value) && int_of(guarded_method(value, "dim", NULL).value, -1) == 0 &&
+           guarded_attribute(value, "requires_grad") == Py_False;
+}
+
+void state_sizes(const struct attempt *attempt)
+{
+    if (attempt->model_frame < 0)
+        return;
+    struct capture *capture = attempt->capture;
+    bool read = false, passed = false, asks = false, reached = false;
+    trace_part(capture, "sizes");
+    fact_array(capture, "names");
+    for (int i = 0; i < attempt->frame && !reached; i++) {
+        const struct frame *frame = &attempt->stack->frames[i];
+        reached =
+            attempt->code.file ? same_place(frame_place(frame), attempt->code) : i == attempt->model_frame;
+        PyObject *variables = frame_variables(frame), *name, *value;
+        for (ssize_t at = 0; variables && PyDict_Next(variables, &at, &name, &value);) {
+            if (!looks_like_size(value))
+                continue;
+            passed = true;
+            if (reached && frame_mentions(frame, text_of(name)))
+                fact_text(capture, NULL, text_of(name));
+        }
+        if (!reached)
+            continue;
+        read = frame_mentions(frame, "size") || frame_mentions(frame, "shape") ||
+               frame_mentions(frame, "numel") || frame_mentions(frame, "nelement");
+        asks = code_uses(frame->code, "is_tracing") || code_uses(frame->code, "_get_tracing_state") ||
+               code_uses(frame->code, "is_in_onnx_export");
+    }
+    fact_end(capture);
+    fact_bool(capture, "read", read);
+    fact_bool(capture, "passed", passed);
+    fact_bool(capture, "asks_if_tracing", asks);
+    trace_part_end(capture);
+}

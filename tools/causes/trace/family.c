@@ -1,0 +1,75 @@
+#include "tools/causes/trace/trace.h"
+
+/* A limit of the library is named only on evidence; what is left over goes to the last two. */
+static bool (*const rules[])(const struct attempt *) = {
+    explain_python_calls, explain_attributes,   explain_python_callee,  explain_compiler,
+    explain_unsaved,      explain_unregistered, explain_boundary,       explain_frozen_value,
+    explain_check,        explain_traced_size,  explain_symbolic_value, explain_ordinary_bug,
+    explain_remainder,
+};
+
+bool contains_any(const char *text, const char *const *parts)
+{
+    for (; *parts; parts++)
+        if (contains(text, *parts))
+            return true;
+    return false;
+}
+
+bool raised(const struct attempt *attempt, const char *type)
+{
+    for_each_item(error, get(attempt->trace, "errors"))
+        if (equal(as_text(error), type))
+            return true;
+    return false;
+}
+
+static const char *own_error(const json_t *facts)
+{
+    const char *type = get_text(facts, "error.type");
+    const json_t *wrapped = json_array_get(get(facts, "trace.errors"), 1);
+    return wrapped && has_text(facts, "trace.message") ? as_text(wrapped) : type;
+}
+
+static char *name_subject(const json_t *facts)
+{
+    const char *path = get_text(facts, "trace.site.path");
+    if (has_text(facts, "root"))
+        return format_string("`%s%s`", get_text(facts, "root"), path);
+    if (*path)
+        return format_string("the submodule `%s`", path + (*path == '.'));
+    return format_string("the %s", text_is(facts, "trace.subject.type", "function") ? "function" : "model");
+}
+
+static bool explain_trace(const json_t *facts, json_t *report)
+{
+    const json_t *trace = get(facts, "trace");
+    AUTO_FREE char *subject = name_subject(facts);
+    struct attempt attempt = {
+        .facts = facts,
+        .trace = trace,
+        .report = report,
+        .api = get_text(facts, "api"),
+        .root = root_name(facts, "<root>"),
+        .error = own_error(facts),
+        .message = get_text(facts, has_text(trace, "message") ? "trace.message" : "error.message"),
+        .source = get_text(trace, "code.source"),
+        .subject = subject,
+        .version = torch_version(facts),
+    };
+    attempt.activity = engine_is(&attempt, "tracer")     ? "tracing"
+                       : engine_is(&attempt, "compiler") ? "scripting"
+                                                         : "export";
+    if (!has_text(trace, "engine"))
+        return explain_python_calls(&attempt);
+
+    for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](&attempt); i++)
+        continue;
+    add_context(&attempt);
+    AUTO_FREE char *message = without_data(get_text(facts, "error.message"));
+    put_text(object_at(report, "error"), "message", message);
+    return true;
+}
+
+static const struct cause_family trace_family = {RANK_VALUES, explain_trace};
+REGISTER(cause_family, trace_family);

@@ -1,0 +1,136 @@
+/* TorchScript's compiler refuses an attribute, or some of the model's Python. */
+#include "tools/causes/trace/trace.h"
+
+/* Each fix is given the expression for the first culprit of its sort. */
+static const struct remedy {
+    const char *trouble, *detail, *before, *after;
+} remedies[] = {
+    {"numpy-number", "from NumPy", "convert ", " with int(), float() or .item() where it is assigned"},
+    {"array", "from NumPy", "make ",
+     " a buffer with register_buffer() and torch.from_numpy(), or use .tolist()"},
+    {"modules", "whose layers are not submodules", "make ", " an nn.ModuleList or an nn.ModuleDict"},
+    {"empty", "with no items to take a type from", "annotate ",
+     " in the class body, as in `name: List[int]`"},
+    {"mixed", "whose items differ in type", "give the items of ",
+     " one type, or make it a tuple or separate attributes"},
+    {"set", "which TorchScript does not have", "make ", " a list, a tuple or a dict"},
+    {"callable", "which cannot be compiled", "replace ",
+     " with an nn.Module, or with a def at module level that uses only torch"},
+    {"annotated", "which does not fit its annotation", "convert ",
+     " to the type that its class annotates, or mend the annotation"},
+    {"reassigned", "which forward() assigns another type to", "annotate ",
+     " in the class body with a type that fits both values, such as Optional[Tensor]"},
+    {"object", "which TorchScript has no type for", "copy the numbers and strings that forward() reads from ",
+     " into attributes of their own in __init__"},
+};
+
+static const struct remedy *remedy_for(const json_t *attribute)
+{
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(remedies) && !text_is(attribute, "trouble", remedies[i].trouble))
+        i++;
+    return &remedies[i];
+}
+
+/* After a failure the compiler keeps half a class, and a second attempt fails over that alone. */
+static bool is_second_attempt(const struct attempt *attempt)
+{
+    return contains(attempt->message, "Can't redefine method");
+}
+
+static bool error_is_about_one(const struct attempt *attempt)
+{
+    AUTO_FREE char *inside = format_string("%s.", get_text(attempt->trace, "site.path"));
+    for_each_item(attribute, get(attempt->trace, "attributes"))
+        if (get_bool(attribute, "failing") ||
+            (is_second_attempt(attempt) && starts_with(get_text(attribute, "path"), inside)))
+            return true;
+    return false;
+}
+
+static void blame_attribute(const struct attempt *attempt, const json_t *attribute, bool advised[])
+{
+    const struct remedy *remedy = remedy_for(attribute);
+    const char *path = get_text(attribute, "path"), *type = get_text(attribute, "type");
+    json_t *culprit = add_culprit(attempt->report, path, type, NULL);
+    bool only_constant = get_bool(attribute, "constant") && !text_is(attribute, "trouble", "numpy-number");
+    put_format(culprit, "detail", "%s%s%s%s %s", type, has_text(attribute, "item") ? " of " : "",
+               get_text(attribute, "item"), starts_with(remedy->detail, "wh") || only_constant ? "," : "",
+               only_constant ? "which cannot be a constant" : remedy->detail);
+    if (only_constant)
+        add_fix(attempt->report,
+                "take %s out of the __constants__ or Final of %s, or make it a number, a string or a tuple",
+                get_text(attribute, "name"), get_text(attribute, "class"));
+    else if (!advised[remedy - remedies])
+        add_fix(attempt->report, "%s%s%s%s", remedy->before, attempt->root, path, remedy->after);
+    advised[remedy - remedies] |= !only_constant;
+}
+
+bool explain_attributes(const struct attempt *attempt)
+{
+    if (!error_is_about_one(attempt))
+        return false;
+    bool advised[COUNT_OF(remedies)] = {0};
+    for (int failing = 1; failing >= 0; failing--)
+        for_each_item(attribute, get(attempt->trace, "attributes"))
+            if (get_bool(attribute, "failing") == failing)
+                blame_attribute(attempt, attribute, advised);
+    size_t count = get_count(attempt->report, "culprits");
+    AUTO_FREE char *model =
+        has_text(attempt->facts, "root") ? format_string("`%s`", attempt->root) : format_string("the model");
+    set_cause(attempt->report, "unsupported-script-attribute", "%s has no type for %zu attribute%s of %s",
+              attempt->api, count, plural(count), model);
+    add_finding(attempt->report, "why",
+                "scripting gives each attribute one TorchScript type from its present value, and "
+                "compiled code cannot use one that has none");
+    add_fix(attempt->report, "or move the code that uses %s into a method marked @torch.jit.unused",
+            count == 1 ? "it" : "them");
+    return true;
+}
+
+static const struct {
+    const char *sign, *fix;
+} hints[] = {
+    {"Can't redefine method",
+     "an earlier attempt in this process failed half-way: restart it, and see the first error"},
+    {"variable number of arguments", "give the function named parameters in place of *args and **kwargs"},
+    {"try blocks", "test the condition with `if` in place of try and except"},
+    {"Expected integer literal for index",
+     "loop with `for i, layer in enumerate(self.layers)` and choose with `if`"},
+    {"is not subscriptable", "loop with `for layer in self.layers` in place of indexing"},
+    {"nonexistent attribute", "assign the attribute in __init__, with a value of the same type"},
+    {"cannot be used as a value",
+     "copy the global or the closed-over value into an attribute, or pass it in"},
+    {"Previous return statement", "return one type on every path"},
+    {"previously has type", "give the second value a variable of its own, or annotate the first as Optional"},
+    {"previously had type", "give the second value a variable of its own, or annotate the first as Optional"},
+    {"because it was not annotated",
+     "annotate the parameter: TorchScript takes an unannotated one for a Tensor"},
+    {"type 'float' for argument",
+     "pass a float, such as 0.0 for 0: TorchScript does not convert an int attribute"},
+    {"Optional[", "copy the value to a local variable and test that with `is not None` before its use"},
+    {"has no attribute '__name__'",
+     "remove the hooks before scripting, with remove_weight_norm() or the like"},
+    {"could not get source", "define the model in a .py file: the compiler reads its source"},
+    {"Can't get source", "define the model in a .py file: the compiler reads its source"},
+    {"has no attribute", "check the attribute's name, and assign it in __init__"},
+};
+
+bool explain_compiler(const struct attempt *attempt)
+{
+    if (!engine_is(attempt, "compiler"))
+        return false;
+    set_cause(attempt->report, "unknown", "%s cannot compile %s", attempt->api, attempt->subject);
+    blame_site(attempt);
+    add_finding(attempt->report, "why",
+                "TorchScript compiles every branch of a statically typed subset of Python, so it "
+                "refuses some code that runs eagerly");
+    for (size_t i = 0; i < COUNT_OF(hints) && !get_count(attempt->report, "cause.fixes"); i++)
+        if (contains(attempt->message, hints[i].sign))
+            add_fix(attempt->report, "%s", hints[i].fix);
+    add_fix(attempt->report,
+            "if the scripted model does not need this code, move it into a method marked @torch.jit.unused");
+    add_fix(attempt->report, "or use %s, which runs the Python and records its tensor operations",
+            attempt->version >= VERSION(2, 2) ? "torch.export.export" : "torch.jit.trace");
+    return true;
+}

@@ -1,0 +1,77 @@
+/*
+ * The causes of failed tracing, scripting and export, from the facts of agent/python/trace/attempt.h.
+ *
+ * family.c asks the rules in turn. A rule that returns false has left the report alone.
+ */
+#ifndef TOOLS_CAUSES_TRACE_TRACE_H
+#define TOOLS_CAUSES_TRACE_TRACE_H
+
+#include "tools/causes/causes.h"
+
+struct attempt {
+    const json_t *facts, *trace;
+    json_t *report;
+    const char *api, *root;
+    /* The error's type and text, from beneath any wrapper, and the failing line of the model. */
+    const char *error, *message, *source;
+    /* "tracing", "scripting" or "export" */
+    const char *activity;
+    /* The failing submodule as the user would type it, or else the model. */
+    const char *subject;
+    int version;
+};
+
+static inline bool engine_is(const struct attempt *attempt, const char *engine)
+{
+    return text_is(attempt->trace, "engine", engine);
+}
+
+static inline bool is_export(const struct attempt *attempt)
+{
+    return engine_is(attempt, "export") || engine_is(attempt, "dynamo");
+}
+
+static inline bool ran_eagerly(const struct attempt *attempt)
+{
+    return text_is(attempt->trace, "eager.outcome", "passed");
+}
+
+static inline bool can_script(const struct attempt *attempt)
+{
+    return attempt->version < VERSION(2, 16);
+}
+
+/* Whether the text has one of the parts, which end in NULL. */
+bool contains_any(const char *text, const char *const *parts);
+#define SAYS(text, ...) contains_any(text, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Whether the error, or one that it was raised from, is of this type. */
+bool raised(const struct attempt *attempt, const char *type);
+
+/* "train.py:12" */
+char *format_place(const json_t *place);
+
+/* Makes the failing submodule the culprit, if it is known. */
+void blame_site(const struct attempt *attempt);
+
+/* The inputs, the warnings and the model's own line: what every report of these has. */
+void add_context(const struct attempt *attempt);
+
+/* PyTorch's messages print the tensors and the objects that it refuses. */
+char *without_data(const char *message);
+
+bool explain_python_calls(const struct attempt *attempt);
+bool explain_python_callee(const struct attempt *attempt);
+bool explain_attributes(const struct attempt *attempt);
+bool explain_compiler(const struct attempt *attempt);
+bool explain_unregistered(const struct attempt *attempt);
+bool explain_boundary(const struct attempt *attempt);
+bool explain_unsaved(const struct attempt *attempt);
+bool explain_check(const struct attempt *attempt);
+bool explain_traced_size(const struct attempt *attempt);
+bool explain_frozen_value(const struct attempt *attempt);
+bool explain_symbolic_value(const struct attempt *attempt);
+bool explain_ordinary_bug(const struct attempt *attempt);
+bool explain_remainder(const struct attempt *attempt);
+
+#endif
