@@ -3,6 +3,7 @@
  */
 #include "agent/python/load/loads.h"
 
+#include "agent/core/words.h"
 #include "agent/python/clone.h"
 #include "agent/python/load/input.h"
 #include "agent/python/names.h"
@@ -169,6 +170,21 @@ static const char *api_without_frames(const struct incident *incident)
     }
 }
 
+/* torch.export.load logs why the current format failed, tries the old one, and raises that error instead. */
+static struct {
+    const PyObject *frame;
+    char message[512];
+} logged;
+
+static void remember_logged_error(const struct incident *incident, int entry)
+{
+    if (entry < 0 || entry != incident->stack.unwound - 1)
+        return;
+    logged.frame = incident->stack.frames[entry].object;
+    *logged.message = '\0';
+    words_add(logged.message, sizeof logged.message, exception_text(incident->exception));
+}
+
 static bool recognize(const struct incident *incident, struct recognition *found)
 {
     const struct loader *loader = find_loader(&incident->stack, &found->entry);
@@ -182,6 +198,8 @@ static bool recognize(const struct incident *incident, struct recognition *found
         return false;
     if (incident->seen == SEEN_RAISED)
         return loader || incident->call.function == PICKLE_NONE || accept_unpickling(incident, found);
+    if (same_text(found->api, "torch.export.load"))
+        remember_logged_error(incident, found->entry);
     if (was_first_attempt(incident->exception))
         found->entry = incident->stack.count - 1;
     return true;
@@ -236,6 +254,10 @@ static void gather(const struct incident *incident, const struct recognition *fo
     fact_object(capture, "load");
     fact_bool(capture, "pipe", !entry && stack_innermost(stack, "multiprocessing", NULL) >= 0 && !input.path);
     state_recursion(incident, capture);
+    fact_text(capture, "logged_error",
+              entry && entry->object == logged.frame && same_text(found->api, "torch.export.load")
+                  ? logged.message
+                  : NULL);
     fact_end(capture);
     state_imports(incident->exception, capture);
 }

@@ -15,6 +15,7 @@
  *   map_location    the device that the call named, or "custom"
  *   nested_tensors  it came from a tensor that plain pickle had written
  *   recursion       {class, file, line} of a __getattr__ that called itself without end
+ *   logged_error    the message of an earlier error, which the loader only logged
  *   missing_module  the name in an ImportError
  *   search_path[], modules[]   where modules are looked for, and those that need no looking for
  *   other_finders   modules can also come from elsewhere, as those of an editable install do

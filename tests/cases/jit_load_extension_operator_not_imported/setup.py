@@ -1,7 +1,7 @@
 """Script a model that calls two operators registered by torchvision."""
 
 import torch
-import torchvision  # registers the operators
+import torchvision  # noqa: F401 (registers the operators)
 from torch import nn
 
 

@@ -115,7 +115,7 @@ def writer_not_flushed():
 
 for size in (2, 100, 30000, len(GOOD) - 10):
 
-    def cut():
+    def cut(size=size):
         torch.load(write("cut.pt", GOOD[:size]))
 
     cut.__name__ = "cut_at_{}".format(size)

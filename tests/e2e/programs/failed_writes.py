@@ -103,7 +103,7 @@ def destination_is_a_folder():
     torch.save(weights, "folder", **ZIP)
 
 
-@expect("cannot-open", "ENOENT", "os.makedirs('absent'")
+@expect("cannot-open", "ENOENT", "os.makedirs('absent'", when=SURVIVES)
 def torchscript_into_missing_folder():
     torchscript.save(torchscript.script(nn.Linear(2, 2)), "absent/model.pt")
 

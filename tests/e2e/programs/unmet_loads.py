@@ -218,6 +218,17 @@ def operators_of_two_libraries():
     torchscript.load(rewritten("one.pt", "ops.pt", b"torch.sin(", b"ops.fancy.sin("))
 
 
+class Sine(nn.Module):
+    def forward(self, x):
+        return torch.sin(x)
+
+
+@expect("missing-operator", "fancy::sin", when=TORCH >= (2, 2))
+def operator_in_exported_program():
+    torch.export.save(torch.export.export(Sine(), (torch.ones(2),)), "sine.pt2")
+    torch.export.load(rewritten("sine.pt2", "fancy.pt2", b"ops.aten.sin", b"ops.fancy.sin"))
+
+
 @expect("version-skew", "aten::not_yet_invented")
 def operator_of_a_later_pytorch():
     torchscript.load(rewritten("two.pt", "later.pt", b"torch.cos(", b"torch.not_yet_invented("))

@@ -37,24 +37,28 @@ static json_t *select_globals(const json_t *globals, bool (*wanted)(const json_t
     return selected;
 }
 
-/* The list is keyed by where an object lives now, which is not always what the file calls it. */
+/* Where the object lives in this NumPy or Python, which is what the list of allowed ones is keyed by. */
+static const char *name_here(const struct load *load, const char *name)
+{
+    if (starts_with(name, "numpy.core.") &&
+        version_parse(get_text(load->facts, "environment.numpy")) >= VERSION(2, 0))
+        return phrase("numpy._core.%s", name + strlen("numpy.core."));
+    bool paths_are_local = version_parse(get_text(load->facts, "environment.python")) == VERSION(3, 13);
+    return starts_with(name, "pathlib.")
+               ? phrase("pathlib%s%s", paths_are_local ? "._local" : "", strrchr(name, '.'))
+               : name;
+}
+
 static const char *allowance(const struct load *load, const json_t *global, json_t *imports)
 {
     const char *name = get_text(global, "name"), *module = get_text(global, "module");
     if (equal(module, "__main__") || equal(module, "builtins"))
         return name + strlen(module) + 1;
-    const char *here = name;
-    if (starts_with(name, "numpy.core.") &&
-        version_parse(get_text(load->facts, "environment.numpy")) >= VERSION(2, 0))
-        here = phrase("numpy._core.%s", name + strlen("numpy.core."));
-    else if (equal(module, "pathlib._local"))
-        here = phrase("pathlib.%s", name + strlen("pathlib._local."));
-    bool is_path = starts_with(name, "pathlib.");
-    bool paths_moved = version_parse(get_text(load->facts, "environment.python")) == VERSION(3, 13);
-    bool renamed = is_path ? paths_moved != equal(module, "pathlib._local") : here != name;
-    list_add(imports, is_path ? "pathlib" : starts_with(name, "numpy.") ? "numpy" : module);
-    return renamed && load->torch >= FIRST_WITH_ALIASES ? phrase("(%s, %s)", here, python_literal(name))
-                                                        : here;
+    list_add(imports, starts_with(name, "pathlib.") ? "pathlib"
+                      : starts_with(name, "numpy.") ? "numpy"
+                                                    : module);
+    const char *here = name_here(load, name);
+    return equal(here, name) ? name : phrase("(%s, %s)", here, python_literal(name));
 }
 
 static void advise_allowing(const struct load *load, const json_t *blocked)
@@ -134,10 +138,13 @@ static json_t *still_blocked(const struct load *load)
     if (!load->file)
         return blocked_by_message(load);
     json_t *blocked = new_array();
-    for_each_item(global, get(load->verdict, "blocked"))
-        if (cannot_be_allowed(global) ||
-            !list_has(get(load->facts, "load.allowed"), get_text(global, "name")))
+    for_each_item(global, get(load->verdict, "blocked")) {
+        const char *name = get_text(global, "name");
+        if (load->torch < FIRST_WITH_ALIASES && !equal(name_here(load, name), name))
+            put_bool(global, "never", true);
+        if (cannot_be_allowed(global) || !list_has(get(load->facts, "load.allowed"), name))
             push(blocked, json_incref(global));
+    }
     return blocked;
 }
 

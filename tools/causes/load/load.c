@@ -110,7 +110,8 @@ static bool explain_load(const json_t *facts, json_t *report)
         .facts = facts,
         .report = report,
         .api = get_text(facts, "api"),
-        .message = get_text(facts, "error.message"),
+        .message =
+            get_text(facts, has_text(facts, "load.logged_error") ? "load.logged_error" : "error.message"),
         .path = get_text(facts, has_text(facts, "input.path") ? "input.path" : "input.resolved"),
         .torch = torch_version(facts),
         .in_python = has_text(facts, "environment.python"),

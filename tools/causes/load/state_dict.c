@@ -60,17 +60,18 @@ static struct fit best_fit(const json_t *state, const json_t *wanted, json_t *ri
 {
     struct fit best = {0};
     for_each_item(table, get(state, "tables")) {
-        AUTO(fit_deinit) struct fit fit = {table, .keys = keys_of(get(table, "entries"))};
+        struct fit fit = {table, .keys = keys_of(get(table, "entries"))};
         fit.renamings = rename_keys(fit.keys, wanted);
         fit.common = count_common_keys(fit.keys, wanted);
         if (best.table && fit.common && fit.common == best.common)
             list_add(rivals, get_text(table, "path"));
-        if (best.table && fit.common <= best.common)
+        if (best.table && fit.common <= best.common) {
+            fit_deinit(&fit);
             continue;
+        }
         json_array_clear(rivals);
-        struct fit worse = best;
+        fit_deinit(&best);
         best = fit;
-        fit = worse;
     }
     return best;
 }
