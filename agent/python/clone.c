@@ -133,7 +133,11 @@ static _Noreturn void live_as_clone(struct watch *watch, struct capture *capture
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     crash_watch_forgo();
-    watchdog_start(watch, confine(capture, watch));
+    if (!confine(capture, watch))
+        fact_note(capture, NOTE_LIMIT,
+                  "this system has no seccomp filters, so the objects' code was run again with only its "
+                  "files and sockets cut off");
+    watchdog_start(watch);
     prepare_interpreter();
     work(context, capture);
     watchdog_end(END_FINISHED);

@@ -10,8 +10,8 @@ enum { CALL_COUNT = 256, HELD_COUNT = 16, SITE_COUNT = 64, BETS_PER_SITE = 2 };
 /* A capture that waits for its exception, which is known by its ticket or by where it will be raised. */
 struct held {
     struct capture *capture;
-    uint32_t ticket;
     const void *frame;
+    uint32_t ticket;
     int line, thread, process;
 };
 

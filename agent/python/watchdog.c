@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -12,8 +13,9 @@
 enum { TICK_MS = 20, LONGEST_CALL_MS = 1000, SIGNAL_STACK_BYTES = 64 << 10, CASUALTIES_TO_SKIP_TYPE = 2 };
 
 static struct watch *watch;
-static int64_t stopping_time, ticks_allowed;
-static volatile int64_t ticks_in_call;
+static int64_t stopping_time, patience_ms;
+/* When the guarded call was first seen by a tick, on both clocks; 0 until then. */
+static volatile int64_t call_seen, call_seen_processor;
 static volatile sig_atomic_t out_of_time;
 static const char *volatile refusal;
 
@@ -41,12 +43,27 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     watchdog_end(END_CRASHED);
 }
 
+static int64_t processor_ms(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
 static void on_tick(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info, (void)context;
+    KEEP_ERRNO;
     if (now_ms() >= stopping_time)
         out_of_time = true;
-    if (watch->current.subject && ++ticks_in_call > ticks_allowed)
+    if (!watch->current.subject)
+        return;
+    if (!call_seen) {
+        call_seen = now_ms();
+        call_seen_processor = processor_ms();
+    }
+    /* Processor time is the fairer limit on a busy machine, but a read can wait without using any. */
+    if (processor_ms() - call_seen_processor > LONGEST_CALL_MS || now_ms() - call_seen > patience_ms)
         watchdog_end(END_LOOPED);
 }
 
@@ -101,23 +118,22 @@ static void handle(int signal, void (*handler)(int, siginfo_t *, void *))
     sigprocmask(SIG_UNBLOCK, &one, NULL);
 }
 
-void watchdog_start(struct watch *shared, bool filtered)
+void watchdog_start(struct watch *shared)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
     watch = shared;
     int64_t left = watch->deadline - now_ms();
     stopping_time = watch->deadline - left / 5;
-    ticks_allowed = (left / 4 < LONGEST_CALL_MS ? left / 4 : LONGEST_CALL_MS) / TICK_MS + 1;
+    patience_ms = left / 4;
 
     sigaltstack(&(stack_t){.ss_sp = pages_create(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES}, NULL);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         handle(faults[i], on_fault);
     handle(SIGSYS, on_refused_call);
 
-    /* Processor time is fair on a busy machine, but only the filter keeps a call from waiting instead. */
     const struct timeval tick = {.tv_usec = TICK_MS * 1000};
-    handle(filtered ? SIGPROF : SIGALRM, on_tick);
-    setitimer(filtered ? ITIMER_PROF : ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
+    handle(SIGALRM, on_tick);
+    setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
 }
 
 bool clone_out_of_time(void)
@@ -140,7 +156,7 @@ const char *guard_enter(const PyObject *subject)
             return describe_ending(casualty->ending);
     }
     refusal = NULL;
-    ticks_in_call = 0;
+    call_seen = 0;
     watch->current.type = type_of(subject);
     watch->current.subject = subject;
     return NULL;

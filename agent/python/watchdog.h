@@ -29,7 +29,7 @@ struct watch {
 bool watch_learn(struct watch *watch);
 
 /* The rest is for the clone. */
-void watchdog_start(struct watch *watch, bool filtered);
+void watchdog_start(struct watch *watch);
 _Noreturn void watchdog_end(enum ending ending);
 
 #endif

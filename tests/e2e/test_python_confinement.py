@@ -46,7 +46,8 @@ HAZARDS = """
         globals()[name] = type(name, (), {"__getstate__": __getstate__})
         return globals()[name]()
 
-    state = {"first": threading.Lock(), **{name: hazardous(name) for name in hazards}, "last": [threading.Lock()]}
+    state = {"first": threading.Lock(), **{name: hazardous(name) for name in hazards}}
+    state["last"] = [threading.Lock()]
     try:
         pickle.dumps(state)
     except TypeError as error:
@@ -98,6 +99,23 @@ def test_an_endless_object_is_cut_off_with_what_was_found(sandbox, one_env):
     )
     assert (paths(run.report), run.report["complete"]) == (["[0]"], False)
     assert "limit" in [note["kind"] for note in run.report["notes"]]
+
+
+def test_a_call_that_waits_in_the_kernel_is_left_out(sandbox, one_env):
+    run = sandbox.python(
+        one_env,
+        """
+        import os, pickle, threading
+        class Waits:
+            def __getstate__(self):
+                return open("pipe").read()
+        os.mkfifo("pipe")
+        pickle.dumps([threading.Lock(), Waits(), threading.Lock()])
+        """,
+        SERIALDIAG_TIMEOUT=8,
+    )
+    assert paths(run.report) == ["[0]", "[2]"]
+    assert "[1] (Waits) was not examined" in run.report["notes"][0]["text"]
 
 
 def test_many_alike_do_not_crowd_out_another(sandbox, one_env):

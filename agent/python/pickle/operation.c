@@ -54,10 +54,10 @@ static enum timing timing_of(const struct incident *incident, const struct journ
         return REPORT_NOW;
     /* A save to memory loses nothing, and may be only a test of the object. */
     const struct route *route = journey->route;
-    if (route->timing == REPORT_NOW &&
-        is_a(parameter(&stack->frames[journey->entry], route->file), "_io", "BytesIO"))
-        return EXAMINE_NOW;
-    return route->timing;
+    PyObject *file =
+        route->timing == REPORT_NOW ? parameter(&stack->frames[journey->entry], route->file) : NULL;
+    return is_a(file, "_io", "BytesIO") || same_text(text_of(file), "/dev/null") ? EXAMINE_NOW
+                                                                                 : route->timing;
 }
 
 static bool recognize(const struct incident *incident, struct recognition *found)

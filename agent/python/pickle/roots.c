@@ -11,7 +11,9 @@ static bool on_route(const struct journey *journey, const char *name)
 static PyObject *whole_of(struct walk *walk, const struct stack *stack, const struct journey *journey)
 {
     static const char *const sent_to_workers[] = {"dataset", "collate_fn", "worker_init_fn", NULL};
-    const struct frame *entry = journey->entry >= 0 ? &stack->frames[journey->entry] : NULL;
+    if (journey->entry < 0)
+        return NULL;
+    const struct frame *entry = &stack->frames[journey->entry];
     if (on_route(journey, "loader")) {
         PyObject *loader = frame_variable(entry, "loader");
         walk->root_fields = loader ? sent_to_workers : NULL;
@@ -86,7 +88,7 @@ bool walk_failed_call(struct walk *walk, const struct incident *incident, const 
                          ? call->object
                          : take_from_frame(walk, &incident->stack.frames[journey->start]);
     /* A pickler that has been freed is made again, since it is multiprocessing's that knows about tensors. */
-    if (!walk->pickler && call->late &&
+    if (!walk->pickler && call->late && journey->entry >= 0 &&
         frame_is(&incident->stack.frames[journey->start], "multiprocessing.reduction", NULL))
         walk->pickler =
             guarded_call(

@@ -92,9 +92,7 @@ static void follow_reduction(struct walk *walk, PyObject *object)
 
 static void follow_deepcopy(struct walk *walk, PyObject *object)
 {
-    if (walk->method == BY_SHALLOW_COPY)
-        follow_reduction(walk, object);
-    else if (type_of(object) == PyMethod_Type)
+    if (type_of(object) == PyMethod_Type)
         graph_link(&walk->graph, builtin_member(object, "__self__"), (struct edge){.kind = EDGE_PART});
     else if (!link_container(walk, object) && !link_plain(walk, object) && !expand_bulky(walk, object) &&
              !use_own_copier(walk, object))
@@ -108,7 +106,7 @@ void expand_for_copy(struct walk *walk, PyObject *object)
     PyObject *copy = in_memo(walk, object);
     if (copy == object || copy == Py_None)
         return;
-    follow_deepcopy(walk, object);
+    (walk->method == BY_DEEPCOPY ? follow_deepcopy : follow_reduction)(walk, object);
     /* An object that cannot be copied and yet has a copy was given it by the caller. */
     struct node *node = &walk->graph.nodes[walk->graph.expanded];
     if (copy && node->fault && (node->fault->kind == FAULT_REFUSED || node->fault->kind == FAULT_NON_LEAF))

@@ -256,8 +256,17 @@ def protocols():
 
 
 def destinations():
-    fails("text", "wrong-destination", [], {}, lambda value: pickle.dump(value, io.StringIO()), mentions=["'wb'"])
-    fails("swapped", "wrong-destination", [], {}, lambda value: pickle.dump("a.pkl", value), mentions=["swap"])
+    fails(
+        "text",
+        "wrong-destination",
+        [],
+        {},
+        lambda value: pickle.dump(value, io.StringIO()),
+        mentions=["'wb'"],
+    )
+    fails(
+        "swapped", "wrong-destination", [], {}, lambda value: pickle.dump("a.pkl", value), mentions=["swap"]
+    )
 
 
 def names():
