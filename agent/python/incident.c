@@ -214,7 +214,8 @@ static bool consider(PyObject *exception)
 /* `raise ... from` shows the failure in other words, even if it is `from None`. */
 static PyObject *reworded_origin(PyObject *exception)
 {
-    return builtin_member(exception, "__suppress_context__") == Py_True ? exception_origin(exception) : NULL;
+    PyObject *origin = exception_origin(exception);
+    return origin && builtin_member(exception, "__suppress_context__") == Py_True ? origin : NULL;
 }
 
 void incident_shown(PyObject *exception)

@@ -27,8 +27,17 @@ static PyObject *frame_part(PyObject *frame, PyObject *(*getter)(PyObject *), si
     return part;
 }
 
+/* Every frame of every exception that is shown is read, so the member is looked up only once. */
+static const char *code_text(PyObject *code, const char *name, ssize_t *offset)
+{
+    if (!*offset)
+        *offset = member_offset(class_attribute(PyCode_Type, name));
+    return text_of(*(PyObject **)((char *)code + *offset));
+}
+
 void frame_read(PyObject *object, struct frame *frame)
 {
+    static ssize_t name_offset, file_offset;
     OWNED PyObject *code = frame_part(object, PyFrame_GetCode, OLD_FRAME_CODE);
     OWNED PyObject *globals = frame_part(object, PyFrame_GetGlobals, OLD_FRAME_GLOBALS);
     *frame = (struct frame){
@@ -36,8 +45,8 @@ void frame_read(PyObject *object, struct frame *frame)
         .code = code,
         .globals = globals,
         .module = text_of(dict_item(globals, "__name__")),
-        .function = text_of(builtin_member(code, "co_name")),
-        .file = text_of(builtin_member(code, "co_filename")),
+        .function = code_text(code, "co_name", &name_offset),
+        .file = code_text(code, "co_filename", &file_offset),
         .line = PyFrame_GetLineNumber(object),
     };
 }
