@@ -4,6 +4,7 @@
 #include "agent/python/names.h"
 #include "agent/python/operation.h"
 #include "agent/python/output.h"
+#include "agent/python/trace/python_calls.h"
 
 static const struct saver {
     const char *package, *function, *api;
@@ -48,6 +49,7 @@ static void gather(const struct incident *incident, const struct recognition *fo
     PyObject *type, *handled, *traceback;
     PyErr_GetExcInfo(&type, &handled, &traceback);
     state_write_error(handled, capture);
+    state_python_calls(frame_variable(entry, saver->object), capture);
 }
 
 static const struct operation native_saves = {.recognize = recognize, .gather = gather};
