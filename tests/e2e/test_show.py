@@ -1,0 +1,149 @@
+"""`serialdiag show` on single reports, damaged files and folders, and the folder's cap."""
+
+import json
+
+import pytest
+from made_reports import FAILING, PYTHON, digest_of, real_report, run_under, save
+
+GITHUB_LIMIT = 65536
+
+
+@pytest.fixture(scope="module")
+def report(module_sandbox):
+    return real_report(module_sandbox)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (lambda text: text[: len(text) // 2], "cut off"),
+        (lambda text: text[: text.index("false") + 2], "cut off"),
+        (lambda text: text[: len(text) // 2] + "\0" * 4096, "cut off"),
+        (lambda text: "", "empty"),
+        (lambda text: "PK\3\4", "not a serialdiag report"),
+        (lambda text: '{"name": "model"}', "not a serialdiag report"),
+        (lambda text: "## a title", "give the .json"),
+        (lambda text: text.replace('"schema": 1', '"schema": 2'), "newer schema 2"),
+        (lambda text: text.replace('"api":', '"api"'), "not valid JSON: line"),
+    ],
+)
+def test_a_bad_file_gets_a_clear_error(sandbox, report, spoil, complaint):
+    (sandbox.cwd / "bad.json").write_text(spoil(json.dumps({**report, "complete": False}, indent=1)))
+    run = sandbox.serialdiag("show", "bad.json")
+    assert (run.status, run.stdout) == (1, "")
+    assert run.stderr.startswith("serialdiag: bad.json: ") and complaint in run.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("target", ["reports/a.json", "reports"])
+def test_a_report_that_was_saved_again_reads_the_same(sandbox, report, encoding, target):
+    report = {**report, "root": "mod\u00e8le\U0001f600"}
+    path = save(sandbox.cwd / "reports/a.json", report)
+    expected = sandbox.serialdiag("show", target).stdout
+    text = json.dumps(report, indent="\t", sort_keys=True, ensure_ascii=False).replace("\n", "\r\n")
+    path.write_bytes((("\ufeff" if encoding == "utf-16-be" else "") + text).encode(encoding))
+    assert sandbox.serialdiag("show", target).stdout == expected
+    assert report["root"] in expected
+
+
+def test_a_folder_is_grouped_and_ordered_by_time(sandbox, report):
+    def place(rank):
+        return {**report["environment"], "rank": rank, "world_size": 128, "host": f"node{rank // 8}"}
+
+    for rank in [*range(64), 70]:
+        time = f"2026-01-01T00:00:05.{(rank - 9) % 128:06}Z"
+        save(sandbox.cwd / f"all/job{rank % 2}/a{rank}.json", report, environment=place(rank), time=time)
+    cause = {**report["cause"], "summary": "the origin"}
+    time = "2026-01-01T00:00:01.000000Z"
+    save(
+        sandbox.cwd / "all/z.json",
+        report,
+        environment=place(99),
+        time=time,
+        cause=cause,
+        fingerprint="f" * 16,
+    )
+    sandbox.write("all/config.json", "{}")
+
+    run = sandbox.serialdiag("show", "all")
+    first, second = run.stdout.split("[1] ")[1].split("[2] ")
+    assert first.startswith("the origin") and "rank 99 of 128, on node12" in first
+    assert "ranks 0-63, 70 of 128, on node1, " in second and "rank 9 was first" in second
+    assert (run.status, "passed over all/config.json" in run.stderr) == (0, True)
+    assert sandbox.serialdiag("show", "-f", "title", "all").stdout.startswith("the origin")
+    issue = sandbox.serialdiag("show", "-f", "markdown", "all").stdout
+    assert issue.startswith("## the origin") and "### Later failures" in issue
+
+
+def test_an_empty_folder_makes_no_issue(sandbox):
+    assert sandbox.serialdiag("show", ".").stdout == "serialdiag: no reports\n"
+    run = sandbox.serialdiag("show", "--format", "markdown", ".")
+    assert (run.status, run.stdout) == (1, "")
+
+
+def test_the_issue_holds_the_traceback_as_python_printed_it(sandbox):
+    script = """
+        import pickle, threading
+        def inner(job):
+            pickle.dumps(job)
+        def outer():
+            inner([threading.Lock()])
+        outer()
+    """
+    run = sandbox.run(PYTHON, sandbox.write("train.py", script), SERIALDIAG_REDACT=0)
+    printed = run.stderr.split("serialdiag: ")[0].splitlines()
+    printed = [line for line in printed if line.strip(" ^~") and not line.startswith("when serializing")]
+    assert "```pytb\n" + "\n".join(printed) + "\n```" in next(sandbox.reports.glob("*.md")).read_text()
+
+
+@pytest.mark.parametrize("filler", ["x", "`", "\x01", "a@ ", "\u00e9", "word\n"])
+def test_the_issue_always_fits(sandbox, report, filler):
+    long = filler * 3000
+    frames = [
+        {
+            "language": language,
+            "function": f"f{i}{long[:400]}",
+            "file": long[:300],
+            "line": i,
+            "source": long[:400],
+        }
+        for i in range(300)
+        for language in ("python", "native")
+    ]
+    culprit = {"type": long, "detail": long, "holder_type": long}
+    huge = {
+        "error": {"type": "TypeError", "message": long * 100},
+        "cause": {"id": long, "summary": long, "fixes": [long] * 50},
+        "location": {"file": long, "line": 1, "function": long, "source": long},
+        "culprits": [{**culprit, "path": f".{i}{long}.x", "holder": f".{i}{long}"} for i in range(50)],
+        "findings": [{"label": long, "text": long}] * 50,
+        "notes": [{"kind": "limit", "text": long}] * 50,
+        "value_stack": [{"step": long, "kind": "object", "type": long}] * 50,
+        "environment": {**report["environment"], **{f"k{i}": long for i in range(50)}},
+        "frames": frames,
+    }
+    issue = sandbox.serialdiag(
+        "show", "-f", "markdown", save(sandbox.cwd / "huge.json", report, **huge)
+    ).stdout
+    assert len(issue.encode()) <= GITHUB_LIMIT
+    assert all(part in issue for part in ("(most recent call last)", "left out", "### Versions", "</sub>"))
+
+
+def test_a_full_folder_counts_what_it_drops_and_keeps_room_for_news(sandbox):
+    sandbox.write("train.py", FAILING)
+    sandbox.write("other.py", FAILING)
+    job = f"for rank in $(seq 0 11); do RANK=$rank {PYTHON} -S train.py; done; {PYTHON} -S other.py"
+    run = run_under(sandbox, "sh", "-c", job, SERIALDIAG_MAX_REPORTS=10)
+    assert len(run.reports) == 10
+    assert run.stderr.count("dropped and counted") == 3
+    for digest in digest_of(run), sandbox.serialdiag("show", sandbox.reports).stdout:
+        assert all(part in digest for part in ("3 more reports were dropped", "ranks 0-11", "other.py"))
+
+
+def test_bad_settings_are_named(sandbox):
+    script = sandbox.write("train.py", FAILING)
+    run = sandbox.run(PYTHON, script, SERIALDIAG_MAX_REPORTS="many", SERIALDIAG_REDACT="maybe")
+    assert (
+        "SERIALDIAG_MAX_REPORTS=many is not" in run.stderr and "SERIALDIAG_REDACT=maybe is not" in run.stderr
+    )
+    assert run.report["redacted"]

@@ -1,0 +1,147 @@
+#include "tools/report/redact.h"
+
+#include <criterion/criterion.h>
+
+/* Assembled, so that scanners do not take this file for a leak. */
+#define RANDOM                                                                                               \
+    "q8Zk3XvB1mWc7TnY"                                                                                       \
+    "d5RhJ0pLf2GsA9uE4iKo"
+
+static void set_up(void)
+{
+    clearenv();
+    setenv("HOME", "/home/adam", true);
+    setenv("USER", "adam", true);
+    setenv("TOKENIZERS_PARALLELISM", "encoder", true);
+    setenv("PAD_TOKEN", "decoder", true);
+    setenv("DB_PASSWORD", "it's a horse", true);
+    setenv("WANDB_KEY", "staple42", true);
+    setenv("MIRROR", "https://me:battery@mirror.example/simple", true);
+}
+
+TestSuite(redact, .init = set_up);
+
+/* A NULL `expected` means unchanged. */
+static void check(const char *member, const char *text, const char *expected)
+{
+    AUTO_JSON json_t *value = json_pack("{s:s, s:s}", "type", "Encoder", member, text);
+    redact(value);
+    cr_expect_str_eq(get_text(value, member), expected ? expected : text);
+}
+
+Test(redact, names_that_the_user_needs_stay)
+{
+    static const char *const names[] = {".tokenizer.eos_token",
+                                        "['pad_token']",
+                                        "hf_model_Config2",
+                                        ".hf_AutoModelForCausalLM",
+                                        ".encoder.decoder",
+                                        "sk_preprocessing_step2",
+                                        "Wav2Vec2ForSequenceClassificationWithLM2Head",
+                                        "['password'].auth.token",
+                                        "torch.optim.adam.Adam",
+                                        "/opt/site-packages/adam/core.py",
+                                        "optim/adam.py",
+                                        "src/home/page.py",
+                                        "_ZN5torch3jit7Pickler14pushIValueImplERKN3c106IValueE",
+                                        "eos_token=2",
+                                        "snapshots/3136e671b6655d0fc6b0ac390914ce030fdb473c/model.bin",
+                                        "https://example.com:8080/a@v1/w.pt"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        check("path", names[i], NULL);
+}
+
+Test(redact, credentials_are_masked_in_any_string)
+{
+    check("path", "['hf_" RANDOM "']", "['<masked>']");
+    check("path", "['ghp_" RANDOM "']", "['<masked>']");
+    check("path", "['sk-proj-" RANDOM "']", "['<masked>']");
+    check("path", "['" RANDOM "']", "['<masked>']");
+    check("path",
+          "['AKIA"
+          "IOSFODNN7EXAMPLE']",
+          "['<masked>']");
+    check("path",
+          "['eyJ"
+          "hbGciOiJIUzI1NiJ9.e30.abc-_d']",
+          "['<masked>']");
+    check("path", "s3://id:a/b@bucket/w.pt", "s3://<masked>@bucket/w.pt");
+    check("path", "https://h.example/w.pt?sv=1&sig=abc", "https://h.example/w.pt?<masked>");
+    check("path", "https://hooks.example/services/T0/B0/x", "https://hooks.example/<masked>");
+    check("text", "use apiKey=abc, {'password': 'a b'}", "use apiKey=<masked>, {'password': '<masked>'}");
+    check("text", "Authorization: Basic dTpw and more", "Authorization: <masked> and more");
+    check("text", "a -----BEGIN KEY-----\nabc\n-----END KEY----- b", "a <masked> b");
+}
+
+Test(redact, the_environment_tells_secrets_that_have_no_shape)
+{
+    check("path", "['staple42'].battery", "['<masked>'].<masked>");
+    check("message", "no it's a horse here", "no <masked> here");
+}
+
+Test(redact, people_are_masked_in_paths_and_hosts)
+{
+    check("file", "/home/adam/run/train.py", "~/run/train.py");
+    check("file", "/home/adamant/train.py", "/home/<user>/train.py");
+    check("file", "/scratch/adam/pytest-of-adam/w.pt", "/scratch/<user>/pytest-of-<user>/w.pt");
+    check("text", "at file:///home/adam/x or adam@lab", "at file://~/x or <user>@lab");
+    check("host", "adam-laptop", "<user>-laptop");
+}
+
+Test(redact, source_lines_keep_files_keys_and_code)
+{
+    check("source", "torch.save({'net': net, \"optim\": state['last_step']}, f\"{out}/e{epoch}.pt\")", NULL);
+    check("source", "load(open(path, 'rb'), map_location=\"cuda:0\", token=args.token)", NULL);
+    check("source", "run('hunter2', \"a \\\" b\", ['horse'], 1234567) # why",
+          "run('<masked>', \"<masked>\", ['<masked>'], <masked>) # ...");
+    check("source", "run('cut off", "run('<masked>");
+    check("source", "the end of a secret\"\"\", save(x))", "<masked>");
+}
+
+Test(redact, messages_keep_names_and_lose_values)
+{
+    check("message", "Can't pickle local object 'main.<locals>.Net'", NULL);
+    check("message", "cannot pickle '_thread.lock' object; it's not 'Encoder'", NULL);
+    check("message", "'Widget' object has no attribute 'gadget'", NULL);
+    check("message", "No module named 'legacy_net'", NULL);
+    check("message", "Missing key(s) in state_dict: \"fc.weight\", \"fc.bias\".", NULL);
+    check("message", "In PyTorch 2.6, version 2.5.1 has rtol=0.0001 and torch.Size([3, 4])", NULL);
+    check("message", "invalid literal for int(): 'hunter2'", "invalid literal for int(): '<masked>'");
+    check("message", "bad Login(name='x.y.z', raw=b'horse')", "bad Login(name='<masked>', raw=b'<masked>')");
+    check("message", "got tensor([[1., 2.],\n [3., 4.]], device='cpu')",
+          "got tensor(<masked>, device='cpu')");
+    check("message", "prim::Constant[value= 1 2 [ CPUFloatType{2} ]]",
+          "prim::Constant[value=<masked>[ CPUFloatType{2} ]]");
+    check("detail", "its 'hook' raised KeyError: 'hunter2'", "its 'hook' raised KeyError: '<masked>'");
+}
+
+Test(redact, what_one_field_loses_the_others_do_not_repeat)
+{
+    AUTO_JSON json_t *report = json_pack("{s:s, s:s, s:s}", "text", "pass 'hunter2' again", "message",
+                                         "hunter2 was refused", "source", "login('hunter2')");
+    redact(report);
+    AUTO_FREE char *json = json_dumps(report, 0);
+    cr_assert_not(contains(json, "hunter2"), "%s", json);
+}
+
+Test(redact, keys_are_masked_and_stay_distinct)
+{
+    AUTO_JSON json_t *report =
+        json_pack("{s:{s:i, s:i, s:i}}", "details", "staple42", 1, "battery", 2, "kept", 3);
+    redact(report);
+    AUTO_FREE char *json = json_dumps(report, 0);
+    cr_assert_str_eq(json, "{\"details\": {\"<masked>\": 1, \"<masked> 1\": 2, \"kept\": 3}}");
+}
+
+Test(redact, a_command_line_keeps_its_outline)
+{
+    AUTO_JSON json_t *report =
+        json_pack("{s:[sssssssssssss]}", "command", "python", "-m", "pkg.train", "--lr", "1e-3", "--pass",
+                  "1234", "-phunter2", "db.name=horse", "conf.yaml", "plain", "-c", "x = 'y'");
+    redact(report);
+    AUTO_TEXT struct text line = {0};
+    for_each_item(word, get(report, "command"))
+        text_printf(&line, "%s ", as_text(word));
+    cr_assert_str_eq(line.data, "python -m pkg.train --lr 1e-3 --pass <masked> -p<masked> db.name=<masked> "
+                                "conf.yaml <masked> -c <masked> ");
+}
