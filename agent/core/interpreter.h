@@ -15,9 +15,6 @@ struct interpreter {
      */
     bool (*adopt)(struct capture *capture);
 
-    /* From a fatal signal's handler: adds what can be learnt of this thread's interpreted frames. */
-    void (*describe)(struct capture *capture);
-
     /*
      * From a fatal signal's handler: prints the summaries that are waiting for a traceback. With
      * `adopted_is_fatal`, also reports the capture that this thread adopted last.

@@ -13,15 +13,25 @@ struct census {
     int count;
 };
 
+/* Another copy of the agent would send the call straight back. */
+static bool is_any_agent(const struct object *object)
+{
+    return object_is_agent(object) || strstr(object->path, "libserialdiag");
+}
+
 static bool count_definition(const struct object *object, void *context)
 {
     struct census *census = context;
-    /* Another copy of the agent would send the call straight back. */
-    bool is_agent = object_is_agent(object) || strstr(object->path, "libserialdiag");
-    void *found = is_agent ? NULL : object_symbol(object, census->name);
+    void *found = is_any_agent(object) ? NULL : object_symbol(object, census->name);
     if (found && census->count++ == 0)
         census->first = found;
     return census->count > 1;
+}
+
+static void *unless_agent(void *function)
+{
+    struct object definer;
+    return function && object_containing(function, &definer) && !is_any_agent(&definer) ? function : NULL;
 }
 
 /* Only the loader knows which objects are global. It looks there first, and then in the caller's own. */
@@ -33,16 +43,17 @@ static void *ask_loader(const char *name, const struct object *caller)
     char *(*clear_error)(void) = find_symbol("dlerror");
     if (!lookup || !open_object || !close_object || !clear_error)
         return NULL;
-    void *found = lookup(RTLD_NEXT, name);
+    /* An agent that was attached comes after the other definitions, and one that was preloaded before. */
+    void *found = unless_agent(lookup(RTLD_DEFAULT, name));
+    if (!found)
+        found = unless_agent(lookup(RTLD_NEXT, name));
     void *handle = found || !*caller->path ? NULL : open_object(caller->path, RTLD_LAZY | RTLD_NOLOAD);
     if (handle) {
-        found = lookup(handle, name);
+        found = unless_agent(lookup(handle, name));
         close_object(handle);
     }
     clear_error();
-    struct object definer;
-    return found && object_containing(found, &definer) && !strstr(definer.path, "libserialdiag") ? found
-                                                                                                 : NULL;
+    return found;
 }
 
 static _Noreturn void die_undefined(const char *name)
