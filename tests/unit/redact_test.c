@@ -106,6 +106,8 @@ Test(redact, messages_keep_names_and_lose_values)
     check("message", "No module named 'legacy_net'", NULL);
     check("message", "Missing key(s) in state_dict: \"fc.weight\", \"fc.bias\".", NULL);
     check("message", "In PyTorch 2.6, version 2.5.1 has rtol=0.0001 and torch.Size([3, 4])", NULL);
+    check("message", "expected float32 in BatchNorm2d at 0x7f3a9c, c10::Error, layer12.weight, utf-8", NULL);
+    check("message", "login failed for S3cret-pass here", "login failed for <masked> here");
     check("message", "invalid literal for int(): 'hunter2'", "invalid literal for int(): '<masked>'");
     check("message", "bad Login(name='x.y.z', raw=b'horse')", "bad Login(name='<masked>', raw=b'<masked>')");
     check("message", "got tensor([[1., 2.],\n [3., 4.]], device='cpu')",
@@ -122,6 +124,17 @@ Test(redact, what_one_field_loses_the_others_do_not_repeat)
     redact(report);
     AUTO_FREE char *json = json_dumps(report, 0);
     cr_assert_not(contains(json, "hunter2"), "%s", json);
+}
+
+Test(redact, an_error_of_the_users_own_keeps_only_its_fixed_words)
+{
+    AUTO_JSON json_t *report = json_pack(
+        "{s:{s:s}, s:s, s:[{s:s, s:b, s:s}]}", "error", "message", "tried 3 times with open sesame, in vain",
+        "text", "it said: tried 3 times with open se ... and stopped", "frames", "language", "python", "user",
+        true, "source", "raise Denied(f'tried {n} times with {words}, in vain')");
+    redact(report);
+    cr_expect_str_eq(get_text(report, "error.message"), "tried 3 times with <masked>, in vain");
+    cr_expect_str_eq(get_text(report, "text"), "it said: tried 3 times with <masked> ... and stopped");
 }
 
 Test(redact, keys_are_masked_and_stay_distinct)

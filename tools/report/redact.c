@@ -27,7 +27,8 @@ struct redaction {
 
 static void redaction_init(struct redaction *redaction)
 {
-    *redaction = (struct redaction){.knowledge = {new_object(), new_object(), new_object()}};
+    *redaction =
+        (struct redaction){.knowledge = {new_object(), new_object(), new_object(), NULL, new_object()}};
     learn_environment(&redaction->knowledge);
 }
 
@@ -36,6 +37,8 @@ static void redaction_deinit(struct redaction *redaction)
     json_decref(redaction->knowledge.secrets);
     json_decref(redaction->knowledge.names);
     json_decref(redaction->knowledge.literals);
+    json_decref(redaction->knowledge.statement);
+    free(redaction->knowledge.raised);
     free(redaction->sites);
 }
 
@@ -135,26 +138,42 @@ static const char *quoted_error(const char *prose)
     return first;
 }
 
+/* The source of PyTorch and of the standard library is public already. */
+static bool is_public_code(const json_t *frame)
+{
+    const char *file = get_text(frame, "file");
+    return get(frame, "language") && !get_bool(frame, "user") &&
+           (contains(file, "-packages/torch/") ||
+            (contains(file, "/lib/python3") && !contains(file, "-packages/")));
+}
+
+static void mask_sentences(struct knowledge *knowledge, enum kind kind, const char *original,
+                           struct text *out)
+{
+    AUTO_TEXT struct text unraised = {0};
+    mask_raised(knowledge, original, &unraised);
+    const char *string = text_string(&unraised);
+    const char *message = kind == MESSAGE ? string : quoted_error(string);
+    AUTO_FREE char *prose = must(strndup(string, message - string));
+    mask_quotations(knowledge, prose, out);
+    AUTO_TEXT struct text without_tensors = {0};
+    mask_tensor_values(message, &without_tensors);
+    mask_message(knowledge, text_string(&without_tensors), out);
+}
+
 static void mask_site(struct knowledge *knowledge, const struct site *site)
 {
-    /* First, because a secret may hold a quote. */
+    /* First, because a secret may hold a quote, or a word that would stay. */
     AUTO_TEXT struct text known = {0};
     mask_known_secrets(knowledge, as_text(site->string), &known);
-    const char *string = text_string(&known);
 
     AUTO_TEXT struct text text = {0};
-    if (site->kind == NAME || site->kind == HOST) {
-        text_append(&text, string);
-    } else if (site->kind == SOURCE) {
-        mask_source(knowledge, get_text(site->owner, "file"), string, &text);
-    } else {
-        const char *message = site->kind == MESSAGE ? string : quoted_error(string);
-        AUTO_FREE char *prose = must(strndup(string, message - string));
-        AUTO_TEXT struct text without_tensors = {0};
-        mask_quotations(knowledge, prose, &text);
-        mask_tensor_values(message, &without_tensors);
-        mask_message(knowledge, text_string(&without_tensors), &text);
-    }
+    if (site->kind == MESSAGE || site->kind == PROSE)
+        mask_sentences(knowledge, site->kind, text_string(&known), &text);
+    else if (site->kind == SOURCE && !is_public_code(site->owner))
+        mask_source(knowledge, get_text(site->owner, "file"), text_string(&known), &text);
+    else
+        text_append(&text, text_string(&known));
     AUTO_FREE char *masked = mask_shapes(knowledge, site->kind, text_string(&text));
     AUTO_JSON json_t *valid = new_text(masked);
     json_string_set_nocheck(site->string, as_text(valid));
@@ -167,6 +186,7 @@ void redact(json_t *value)
     AUTO(redaction_deinit) struct redaction redaction;
     redaction_init(&redaction);
     mask_command(&redaction.knowledge, get(value, "command"));
+    learn_raise(&redaction.knowledge, value);
     gather(&redaction, NULL, "", value, false);
     /* Each kind is judged by what those before it have taught. */
     for (enum kind kind = NAME; kind <= HOST; kind++) {
@@ -175,7 +195,7 @@ void redact(json_t *value)
                 continue;
             mask_site(&redaction.knowledge, site);
             if (kind == NAME)
-                learn_names(&redaction.knowledge, as_text(site->string));
+                learn_words(redaction.knowledge.names, as_text(site->string));
         }
     }
     if (get(value, "redacted"))

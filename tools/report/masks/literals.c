@@ -1,14 +1,21 @@
 /* String literals and comments in source lines, and what error messages quote. */
 #include "tools/report/masks/masks.h"
 
-enum { MAX_HARMLESS_BYTES = 3, MAX_LITERALS = 256, MIN_BARE_LITERAL = 6, MIN_SECRET_DIGITS = 6 };
+enum {
+    MAX_HARMLESS_BYTES = 3,
+    MAX_LITERALS = 256,
+    MIN_BARE_LITERAL = 6,
+    MIN_SECRET_DIGITS = 6,
+    MIN_PASSWORD_BYTES = 7
+};
 
 /* What PyTorch's and Python's own calls take and their messages quote. */
 static const char VOCABULARY[] =
     "cuda cuda:0 cuda:1 cuda:2 cuda:3 cuda:4 cuda:5 cuda:6 cuda:7 meta spawn fork forkserver gloo nccl utf-8 "
     "utf8 ascii latin1 latin-1 bytes strict forward main state_dict model optimizer module weights_only "
     "map_location pickle_module torch numpy tensor list dict tuple float bool none nonetype type object "
-    "function method generator storage file read readline write seek true false binary " MASK;
+    "function method generator storage file read readline write seek true false binary filename storages not "
+    "found " MASK;
 
 /* The word before or after a quoted name that says it is one. */
 static const char INTRODUCTIONS[] =
@@ -35,21 +42,12 @@ static struct literal read_literal(const char *open)
     return (struct literal){open, open + quotes, at, *at == *open ? at + quotes : at};
 }
 
-void learn_names(struct knowledge *knowledge, const char *string)
-{
-    for (const char *at = string; *at;) {
-        size_t length = name_length(at);
-        if (length)
-            set_add(knowledge->names, at, length);
-        at += length ? length : 1;
-    }
-}
-
 static bool consists_of_names(const struct knowledge *knowledge, const struct literal *literal)
 {
     for (const char *at = literal->text; at < literal->close;) {
         size_t length = name_length(at);
-        if (*at & 0x80 || (length && !set_has(knowledge->names, at, length)))
+        if (*at & 0x80 ||
+            (length && !set_has(knowledge->names, at, length) && !is_listed(at, length, VOCABULARY)))
             return false;
         at += length ? length : 1;
     }
@@ -63,8 +61,9 @@ static bool is_harmless(const struct knowledge *knowledge, const struct literal 
     /* mask_credentials() takes a URL's query. */
     if (query > length || !memmem(literal->text, query, "://", 3))
         query = length;
-    return length <= MAX_HARMLESS_BYTES || is_special || is_listed(literal->text, length, VOCABULARY) ||
-           is_file_name(literal->text, query) || consists_of_names(knowledge, literal);
+    return length <= MAX_HARMLESS_BYTES + (*literal->text == '\\') || is_special ||
+           is_listed(literal->text, length, VOCABULARY) || is_file_name(literal->text, query) ||
+           consists_of_names(knowledge, literal);
 }
 
 static void append_literal(struct knowledge *knowledge, const struct literal *literal, bool stays,
@@ -167,6 +166,8 @@ static bool opens_quotation(const char *start, const char *at)
 static bool follows_introduction(const char *start, const char *at)
 {
     const char *last = before(start, at), *word = last ? last + 1 : start;
+    if (last && *last == ':' && last - start >= 8 && starts_with(last - 8, "argument"))
+        return true;
     while (word > start && is_name_character(word[-1]))
         word--;
     return last && is_listed(word, last + 1 - word, INTRODUCTIONS);
@@ -211,10 +212,35 @@ static size_t bare_literal_length(const struct knowledge *knowledge, const char 
     return 0;
 }
 
+/* A word of letters and digits that is no part of a path or a dotted name, no type and no address. */
+static size_t password_length(const struct knowledge *knowledge, const char *start, const char *at)
+{
+    static const char *const types[] = {"float", "bfloat", "int", "uint", "qint", "quint", "complex", "0x"};
+    if (at > start && (is_name_character(at[-1]) || strchr("-./:%\\", at[-1])))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (starts_with(at, types[i]))
+            return 0;
+    size_t length = 0, letters = 0, digits = 0;
+    for (; is_name_character(at[length]) || (length && at[length] == '-'); length++) {
+        letters += isalpha((unsigned char)at[length]) != 0;
+        digits += isdigit((unsigned char)at[length]) != 0;
+    }
+    bool is_qualified = at[length] && strchr("./:(", at[length]) && is_name_character(at[length + 1]);
+    bool is_layer =
+        length > 2 && at[length - 1] == 'd' && digits == 1 && isdigit((unsigned char)at[length - 2]);
+    if (length < MIN_PASSWORD_BYTES || letters < MIN_PASSWORD_BYTES / 2 || !digits || is_qualified ||
+        is_layer)
+        return 0;
+    return consists_of_names(knowledge, &(struct literal){at, at, at + length, at + length}) ? 0 : length;
+}
+
 void mask_message(struct knowledge *knowledge, const char *message, struct text *out)
 {
     for (const char *at = message; *at;) {
-        size_t length = name_length(at), bare = bare_literal_length(knowledge, at);
+        size_t length = name_length(at), bare = password_length(knowledge, message, at);
+        if (!bare && (at == message || at[-1] != '.'))
+            bare = bare_literal_length(knowledge, at);
         if (opens_quotation(message, at)) {
             struct literal literal = read_literal(at);
             append_literal(knowledge, &literal,
@@ -236,13 +262,15 @@ void mask_message(struct knowledge *knowledge, const char *message, struct text 
 
 void mask_quotations(const struct knowledge *knowledge, const char *prose, struct text *out)
 {
-    while (*prose) {
-        bool quoted = *prose == '\'' || *prose == '"';
-        text_append_char(out, *prose++);
-        size_t length = quoted ? strcspn(prose, (char[]){prose[-1], '\0'}) : 0;
-        if (length && set_has(knowledge->literals, prose, length)) {
-            text_append(out, MASK);
-            prose += length;
+    for (const char *at = prose; *at; at++) {
+        text_append_char(out, *at);
+        if (*at != '\'' && *at != '"')
+            continue;
+        struct literal literal = read_literal(at);
+        if (set_has(knowledge->literals, literal.text, length_of(&literal)) &&
+            !quotes_a_name(prose, &literal)) {
+            text_printf(out, "%.*s" MASK, (int)(literal.text - at - 1), at + 1);
+            at = literal.close - 1;
         }
     }
 }

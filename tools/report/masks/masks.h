@@ -14,11 +14,15 @@
 
 #define MASK "<masked>"
 
-/* What one redaction has learnt. Each is a set: an object of which only the keys matter. */
+/* What one redaction has learnt. A set is an object of which only the keys matter. */
 struct knowledge {
     json_t *secrets;  /* masked wherever they occur */
     json_t *names;    /* the words of the report's paths, types and keys, which are published anyway */
     json_t *literals; /* masked in a source line or a message, so also where other text quotes them */
+
+    /* If the user's own code raised the error: its message, and the set of the statement's words. */
+    char *raised;
+    json_t *statement;
 };
 
 /* words.c */
@@ -39,6 +43,7 @@ bool is_listed(const char *word, size_t length, const char *list);
 bool is_file_name(const char *word, size_t length);
 void set_add(json_t *set, const char *word, size_t length);
 bool set_has(const json_t *set, const char *word, size_t length);
+void learn_words(json_t *set, const char *string);
 
 /* credentials.c */
 bool names_a_secret(const char *name, size_t length);
@@ -54,11 +59,14 @@ void mask_people(const char *string, struct text *out);
 void mask_host_name(const char *name, struct text *out);
 
 /* literals.c */
-void learn_names(struct knowledge *knowledge, const char *string);
 /* `file` tells the language. */
 void mask_source(struct knowledge *knowledge, const char *file, const char *line, struct text *out);
 void mask_message(struct knowledge *knowledge, const char *message, struct text *out);
 void mask_quotations(const struct knowledge *knowledge, const char *prose, struct text *out);
+
+/* raised.c */
+void learn_raise(struct knowledge *knowledge, const json_t *report);
+void mask_raised(const struct knowledge *knowledge, const char *string, struct text *out);
 
 /* numbers.c */
 void mask_tensor_values(const char *message, struct text *out);

@@ -41,3 +41,13 @@ bool set_has(const json_t *set, const char *word, size_t length)
     AUTO_FREE char *key = must(strndup(word, length));
     return json_object_get(set, key) != NULL;
 }
+
+void learn_words(json_t *set, const char *string)
+{
+    for (const char *at = string; *at;) {
+        size_t length = name_length(at);
+        if (length)
+            set_add(set, at, length);
+        at += length ? length : 1;
+    }
+}
