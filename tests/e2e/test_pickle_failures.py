@@ -42,7 +42,7 @@ def check(scenarios, at_least):
 
 @pytest.mark.needs(torch=False)
 def test_standard_library(sandbox, env):
-    check(run_scenarios(sandbox, env, "pickle_failures.py"), at_least=56)
+    check(run_scenarios(sandbox, env, "pickle_failures.py"), at_least=66)
 
 
 def test_pytorch(sandbox, env):

@@ -161,7 +161,8 @@ static void state_recomputation(const struct trail *trail, size_t start, struct 
 static void state_bound_method(const struct trail *trail, size_t start, struct capture *capture)
 {
     for (size_t i = 1; i < trail->spelled; i++) {
-        if (!has_prefix(trail->steps[i].text, ".__self__"))
+        if (type_of(trail->steps[i - 1].object) != PyMethod_Type ||
+            is_instance(trail->steps[i].object, PyType_Type))
             continue;
         fact_object(capture, "method");
         fact_text(capture, "path", i > start ? trail_text(trail, start, i - 1) : NULL);
@@ -248,6 +249,7 @@ void state_evidence(const struct suspect *suspect, size_t start, struct capture 
         PyObject *code = code_of(class_attribute(type_of(last->object), "__getattr__"));
         fact_object(capture, "getattr");
         fact_text(capture, "raises", type_name(fault->error));
+        fact_bool(capture, "of_module", is_module(last->object));
         state_code(code, first_line(code), capture);
         fact_end(capture);
     }

@@ -103,12 +103,20 @@ bool walk_failed_call(struct walk *walk, const struct incident *incident, const 
     return whole || root;
 }
 
+/* Executor.map() sends the function inside a partial of its own, which runs a chunk of calls. */
+static bool runs_chunks(PyObject *object)
+{
+    return is_a(object, "functools", "partial") &&
+           guarded_attribute(object, "func") == module_global("concurrent.futures.process", "_process_chunk");
+}
+
 static bool is_librarys_wrapper(PyObject *object)
 {
     const char *module = class_module(type_of(object));
     return in_package(module, "multiprocessing") || in_package(module, "concurrent") ||
            in_package(module, "joblib") || in_package(module, "loky") ||
-           in_package(module, "torch.distributed.rpc") || type_of(object) == PyMethod_Type;
+           in_package(module, "torch.distributed.rpc") || type_of(object) == PyMethod_Type ||
+           runs_chunks(object);
 }
 
 /* Whether the object at that step is a call's `*args` or `**kwargs`, or a batch of calls. */
@@ -137,8 +145,11 @@ static bool holds_result(const struct trail *trail, size_t at, const struct inci
     if (at != depth)
         return at < depth;
     const char *task = text_of(builtin_member(frame_variable(worker, "func"), "__name__"));
+    PyObject *call =
+        journey->entry + 1 < incident->stack.count ? frame_variable(worker + 1, "call_item") : NULL;
     return type_of(trail->steps[at].object) == PyList_Type &&
-           (strstr(task, "mapstar") || strstr(worker->module, "loky"));
+           (strstr(task, "mapstar") || strstr(worker->module, "loky") ||
+            runs_chunks(own_attribute(call, "fn")));
 }
 
 static bool all_go_on_alike(const struct suspects *suspects, size_t at)

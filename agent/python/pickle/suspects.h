@@ -17,7 +17,7 @@
  *
  *   named            {what, name, module, lookup, found, metaclass, bound_to, wrapper, users, file, line}
  *   raised           {type, function, users, file, line}
- *   getattr          {raises, file, line}          generator   {name, file, line}
+ *   getattr          {raises, of_module, file, line}    generator   {name, file, line}
  *   method           {path, name, owner}           captured    {by, name, file, line}
  *   model            {path, type}
  *   parametrized[]   {name, by}

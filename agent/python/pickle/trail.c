@@ -174,9 +174,16 @@ static bool is_users_own(const struct step *step)
 size_t trail_holder(const struct trail *trail)
 {
     size_t last = trail->spelled - 1, owner = 0;
-    for (size_t i = 1; i < last; i++)
-        if (is_users_own(&trail->steps[i]))
+    bool owned = false;
+    for (size_t i = 0; i < last; i++) {
+        /* Whatever a hook or a callback drags in goes with it. */
+        if (owned && type_of(trail->steps[i].object) == PyMethod_Type)
+            break;
+        if (is_users_own(&trail->steps[i])) {
             owner = i;
+            owned = true;
+        }
+    }
     size_t holder = owner < last ? owner + 1 : last;
     while (holder < last && is_mere_container(trail->steps[holder].object))
         holder++;

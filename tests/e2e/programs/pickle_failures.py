@@ -197,6 +197,8 @@ def spelling():
         Box(call=Box(guard=lock()).work),
         mentions=["Box.work"],
     )
+    owner = Box(a=lock(), b=lock())
+    fails("dragged", UNPICKLABLE, None, Box(hooks=[owner.work]), holders=[".hooks[0]"])
     far = Box(guard=lock())
     fails("shortest", UNPICKLABLE, [".near.guard"], Box(a=Box(b=Box(c=far)), near=far))
     shared = lock()
@@ -433,6 +435,10 @@ def processes():
         with fork.Pool(1) as pool:
             pool.map(function, items)
 
+    def mapped(function):
+        with concurrent.futures.ProcessPoolExecutor(1, fork) as executor:
+            list(executor.map(function, [1]))
+
     def in_executor(value):
         with concurrent.futures.ProcessPoolExecutor(1, fork) as executor:
             executor.submit(nothing, 1, job=value).result()
@@ -479,6 +485,8 @@ def processes():
     sent("pool_lock", UNPICKLABLE, [""], fork.Lock(), lambda v: in_pool(nothing, [v]), mentions=["initargs"])
     if sys.version_info >= (3, 7):
         sent("executor", UNPICKLABLE, [".guard"], job, in_child(in_executor))
+        sent("executor_map", UNPICKLABLE, [".guard"], job.work, in_child(mapped))
+        sent("executor_result", UNPICKLABLE, ["['guard']"], return_lock, mapped)
 
 
 if __name__ == "__main__":

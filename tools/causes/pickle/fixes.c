@@ -29,7 +29,7 @@ static void fix_local(const json_t *facts, const json_t *suspect, json_t *report
     const char *name = strrchr(get_text(named, "name"), '.');
     name = name ? name + 1 : get_text(named, "name");
     if (get_bool(named, "users") && contains(get_text(suspect, "path"), "_hooks["))
-        add_fix(report, "remove the hook first: call .remove() on the handle that registering it returned");
+        add_fix(report, REMOVE_HOOK);
     if (!get_bool(named, "users")) {
         add_state_dict_fix(facts, suspect, report);
         add_fix(report, "take %s off first: it is made inside %s, where pickle cannot name it", expression,
@@ -134,10 +134,15 @@ static void fix_chain(const json_t *facts, const json_t *suspect, json_t *report
                     : "build its result from self.__dict__, not from a copy of self");
         return;
     }
-    add_fix(report,
-            "keep the %s objects in a list and link them by index, or leave %s out in __getstate__ and "
-            "restore it in __setstate__",
-            get_text(suspect, "type"), get_text(suspect, "link"));
+    const char *link = get_text(suspect, "link");
+    if (link[0] == '.')
+        add_fix(report,
+                "keep the %s objects in a list and link them by index, or leave %.*s out in __getstate__ and "
+                "restore it in __setstate__",
+                get_text(suspect, "type"), (int)strcspn(link, "["), link);
+    else
+        add_fix(report, "flatten it: put the levels side by side in one %s",
+                text_is(suspect, "type", "Sequential") ? "Sequential" : "list");
     if (!text_is(facts, "pickling.method", "pickle") ||
         version_parse(get_text(facts, "environment.python")) < VERSION(3, 12))
         add_fix(report,
@@ -148,7 +153,13 @@ static void fix_getattr(const json_t *facts, const json_t *suspect, json_t *repo
 {
     (void)facts;
     const char *type = get_text(suspect, "type");
-    if (text_is(suspect, "getattr.raises", "RecursionError"))
+    bool recurses = text_is(suspect, "getattr.raises", "RecursionError");
+    if (recurses && get_bool(suspect, "getattr.of_module"))
+        add_fix(report,
+                "make %s.__getattr__ try super().__getattr__(name) first, which finds the submodules, and "
+                "never forward a name that starts with '_'",
+                type);
+    else if (recurses)
         add_fix(report,
                 "start %s.__getattr__ with: if name.startswith('__') or not self.__dict__: raise "
                 "AttributeError(name)",

@@ -7,6 +7,8 @@
 
 #include "tools/causes/causes.h"
 
+#define REMOVE_HOOK "remove the hook first: call .remove() on the handle that registering it returned"
+
 /* A cause's id, or NULL for a suspect that was not examined. */
 const char *suspect_cause(const json_t *suspect);
 

@@ -29,6 +29,9 @@ static bool add_fix_for_kind(const json_t *facts, const json_t *suspect, const c
     else if (text_is(suspect, "raised.function", "_reconstruct"))
         add_fix(report, "give %s a __reduce__ whose arguments are those that its constructor takes",
                 get_text(suspect, "type"));
+    else if (equal(type, "generator") && text_is(facts, "pickling.route", "loader"))
+        add_fix(report, "make the generator in __iter__, in each worker, in place of keeping it in %s",
+                holder);
     else if (is_lazy_sequence(type))
         add_fix(report, "wrap it in list(...) where %s is set", holder);
     else if (equal(type, "mappingproxy") || equal(type, "memoryview"))
@@ -112,6 +115,8 @@ void add_unpicklable_fixes(const json_t *facts, const json_t *suspect, json_t *r
     AUTO_FREE char *holder = suspect_expression(facts, suspect, "holder.path");
     if (add_fix_for_kind(facts, suspect, holder, report))
         return;
+    if (get(suspect, "method") && contains(get_text(suspect, "holder.path"), "_hooks["))
+        add_fix(report, REMOVE_HOOK);
     if (get(suspect, "method"))
         add_fix(report, "use a plain function or a staticmethod in place of the bound method %s.%s",
                 get_text(suspect, "method.owner"), get_text(suspect, "method.name"));

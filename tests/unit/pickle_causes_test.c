@@ -1,0 +1,83 @@
+#include <criterion/criterion.h>
+
+#include "tools/causes/causes.h"
+
+/* One suspect at `.part` of `model`, with further members, under that release of PyTorch. */
+static json_t *explain(const char *operation, const char *torch, const char *members)
+{
+    AUTO_FREE char *lines = format_string(
+        "{\"operation\":\"%s\",\"api\":\"torch.save\",\"root\":\"model\",\"complete\":true,\"pickling\":{},"
+        "\"environment\":{\"torch\":\"%s\"},"
+        "\"suspects\":[{\"path\":\".part\",\"type\":\"Part\",\"holder\":{\"path\":\".part\"},%s}]}\n",
+        operation, torch, members);
+    AUTO_JSON json_t *facts = facts_parse(lines, strlen(lines));
+    cr_assert(get(facts, "suspects"), "%s", lines);
+    json_t *report = json_pack("{sb}", "complete", true);
+    diagnose(facts, report);
+    return report;
+}
+
+static bool advises(const json_t *report, const char *words)
+{
+    for_each_item(fix, get(report, "cause.fixes"))
+        if (contains(as_text(fix), words))
+            return true;
+    return false;
+}
+
+#define EXACT "\"match\":\"exact\","
+#define SCRIPTED EXACT "\"kind\":\"scripted\""
+#define NORMED EXACT "\"kind\":\"non-leaf\",\"recomputed\":{\"by\":\"weight_norm\",\"name\":\"weight\"}"
+
+Test(pickle_causes, jit_save_is_advised_only_where_it_exists)
+{
+    AUTO_JSON json_t *before = explain("save", "2.15.0", SCRIPTED);
+    AUTO_JSON json_t *after = explain("save", "2.16.0", SCRIPTED);
+    cr_assert(advises(before, "torch.jit.save(model.part"));
+    cr_assert_not(advises(after, "torch.jit.save"));
+    cr_assert(text_is(after, "cause.id", "script-module-in-pickle"));
+}
+
+Test(pickle_causes, a_parametrization_is_advised_only_where_it_exists_and_helps)
+{
+    AUTO_JSON json_t *old = explain("copy", "1.13.1", NORMED);
+    AUTO_JSON json_t *current = explain("copy", "2.5.1", NORMED);
+    AUTO_JSON json_t *sent = explain("send", "2.5.1", NORMED);
+    cr_assert(advises(current, "parametrizations.weight_norm"));
+    cr_assert_not(advises(old, "parametrizations") || advises(sent, "parametrizations"));
+    cr_assert(advises(old, "model.weight = model.weight.detach()"));
+}
+
+Test(pickle_causes, a_suspect_with_another_error_is_listed_but_is_not_the_cause)
+{
+    AUTO_JSON json_t *report = explain("save", "2.5.1", "\"kind\":\"refused\"");
+    cr_assert(text_is(report, "cause.id", "unknown"));
+    cr_assert_eq(get_count(report, "culprits"), 1);
+    cr_assert_not(get_bool(report, "complete"));
+}
+
+Test(pickle_causes, what_was_not_examined_is_not_blamed)
+{
+    AUTO_JSON json_t *report = explain("save", "2.5.1", "\"kind\":\"unexamined\",\"hindrance\":\"blocks\"");
+    cr_assert(text_is(report, "cause.id", "unknown"));
+    cr_assert_eq(get_count(report, "culprits"), 0);
+    cr_assert(text_is(json_array_get(get(report, "notes"), 0), "kind", NOTE_NOT_EXAMINED));
+}
+
+Test(pickle_causes, a_value_too_large_for_the_protocol)
+{
+    AUTO_JSON json_t *report = explain("save", "2.5.1", EXACT "\"kind\":\"oversized\",\"length\":5000000000");
+    cr_assert(advises(report, "pickle_protocol=4"));
+}
+
+Test(pickle_causes, a_name_decides_between_local_and_mismatch)
+{
+    AUTO_JSON json_t *local =
+        explain("save", "2.5.1", EXACT "\"kind\":\"name\",\"named\":{\"lookup\":\"local\"}");
+    AUTO_JSON json_t *gone =
+        explain("save", "2.5.1", EXACT "\"kind\":\"name\",\"named\":{\"lookup\":\"missing\"}");
+    AUTO_JSON json_t *built_in = explain("save", "1.4.0", EXACT "\"kind\":\"name\"");
+    cr_assert(text_is(local, "cause.id", "local-object"));
+    cr_assert(text_is(gone, "cause.id", "class-name-mismatch"));
+    cr_assert(text_is(built_in, "cause.id", "unpicklable-object"));
+}
