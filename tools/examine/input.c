@@ -111,7 +111,8 @@ static struct error *describe_input(const struct source *source, const json_t *f
     if (is_pickle && !starts_with(get_text(facts, "api"), "torch")) {
         *description = follow_pickles(source, facts, *description);
     } else if (is_pickle ? get_int(*description, "trailing_bytes") > 0
-                         : text_is(*description, "kind", "other")) {
+                         : text_is(*description, "kind", "other") ||
+                               (text_is(*description, "state", "corrupt") && !get(*description, "records"))) {
         json_t *embedded = describe_embedded(source);
         if (embedded) {
             json_decref(*description);

@@ -30,6 +30,7 @@ static const struct loader {
     {"torch.jit", "_load_for_lite_interpreter", "f", "torch.jit.mobile._load_for_lite_interpreter", 0},
     {"torch.export", "load", "f", "torch.export.load", 0},
     {"torch._export", "load", "f", "torch.export.load", 0},
+    {"torch.package.package_importer", "__init__", "self", "torch.package.PackageImporter", 0},
     {"safetensors.torch", "load_file", "filename", "safetensors.torch.load_file", TAKES_OVER},
     {"safetensors.torch", "load", "data", "safetensors.torch.load", TAKES_BYTES},
     {"safetensors.numpy", "load_file", "filename", "safetensors.numpy.load_file", 0},
@@ -211,7 +212,8 @@ static struct input find_input(const struct incident *incident, const struct rec
     const struct pickle_call *call = &incident->call;
     struct input input;
     if (loader) {
-        PyObject *given = frame_variable(&incident->stack.frames[found->entry], loader->parameter);
+        const char *parameter = same_text(loader->parameter, "self") ? "file_or_buffer" : loader->parameter;
+        PyObject *given = frame_variable(&incident->stack.frames[found->entry], parameter);
         return loader->traits & TAKES_BYTES ? input_of_bytes(given) : input_of(given);
     }
     if (call->late && input_recall(call->distinction, &input))

@@ -24,16 +24,28 @@ struct listing {
     size_t keys, tables;
 };
 
+static const struct filler {
+    const char *package, *function, *api;
+    const char *target, *missing, *unexpected; /* its variables */
+} fillers[] = {
+    {"torch.nn.modules.module", "load_state_dict", "Module.load_state_dict", "self", "missing_keys",
+     "unexpected_keys"},
+    {"torch.optim.optimizer", "load_state_dict", "Optimizer.load_state_dict", "self", NULL, NULL},
+    {"safetensors.torch", "load_model", "safetensors.torch.load_model", "model", "missing", "unexpected"},
+};
+
 static bool recognize(const struct incident *incident, struct recognition *found)
 {
-    if (incident->seen != SEEN_SHOWN)
-        return false;
-    int module = stack_innermost(&incident->stack, "torch.nn.modules.module", "load_state_dict");
-    int optimizer = stack_innermost(&incident->stack, "torch.optim.optimizer", "load_state_dict");
-    *found = module >= 0 ? (struct recognition){"load", "Module.load_state_dict", .entry = module}
-                         : (struct recognition){"load", "Optimizer.load_state_dict", .entry = optimizer};
-    /* An error from deeper down is a hook's or a layer's own. */
-    return found->entry == 0 || (found->entry > 0 && frame_is(&incident->stack.frames[0], "torch", NULL));
+    const struct stack *stack = &incident->stack;
+    for (size_t i = 0; incident->seen == SEEN_SHOWN && i < COUNT_OF(fillers); i++) {
+        int entry = stack_innermost(stack, fillers[i].package, fillers[i].function);
+        /* An error from deeper down and outside PyTorch is a hook's or a layer's own. */
+        if (entry == 0 || (entry > 0 && frame_is(&stack->frames[0], "torch", NULL))) {
+            *found = (struct recognition){"load", fillers[i].api, entry, .data = &fillers[i]};
+            return true;
+        }
+    }
+    return false;
 }
 
 static void state_entry(struct listing *listing, const char *prefix, PyObject *key, PyObject *value)
@@ -57,10 +69,18 @@ static bool next_entry(PyObject *dict, ssize_t *at, PyObject **key, PyObject **v
     return is_kind(dict, TYPE_DICT) && PyDict_Next(dict, at, key, value);
 }
 
+/* A scripted module keeps them in libtorch, behind something that is only like a dict. */
+static PyObject *members_of(PyObject *module, const char *name)
+{
+    PyObject *table = own_attribute(module, name);
+    PyObject *items = is_kind(table, TYPE_DICT) ? NULL : guarded_method(table, "items", NULL).value;
+    return items ? guarded_call(table, PyDict_Type, Py_BuildValue("(O)", items)).value : table;
+}
+
 /* Calling state_dict() would run hooks, and under FSDP wait for the other ranks. */
 static void list_module(struct listing *listing, PyObject *module, const char *prefix, int depth)
 {
-    PyObject *const tables[] = {own_attribute(module, "_parameters"), own_attribute(module, "_buffers")};
+    PyObject *const tables[] = {members_of(module, "_parameters"), members_of(module, "_buffers")};
     PyObject *unsaved = own_attribute(module, "_non_persistent_buffers_set"), *key, *value;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (ssize_t at = 0; next_entry(tables[i], &at, &key, &value);)
@@ -110,8 +130,9 @@ static void list_tables(struct listing *listing, PyObject *table, const char *pa
         list_tables(listing, item_at(table, i), clone_format("[%zd]", i), 1);
 }
 
-static void state_names(struct capture *capture, const char *name, PyObject *list)
+static void state_names(struct capture *capture, const char *name, PyObject *names)
 {
+    PyObject *list = guarded_list(names);
     if (!list)
         return;
     fact_array(capture, name);
@@ -140,13 +161,14 @@ static const char *name_of_given(const struct stack *stack, int entry, PyObject 
     return NULL;
 }
 
-static void state_module(const struct frame *frame, PyObject *given, struct capture *capture)
+static void state_module(const struct filler *filler, const struct frame *frame, PyObject *given,
+                         struct capture *capture)
 {
-    PyObject *model = frame_variable(frame, "self");
+    PyObject *model = frame_variable(frame, filler->target);
     fact_text(capture, "model_type", type_name(model));
     fact_text(capture, "given_type", type_name(given));
-    state_names(capture, "missing", frame_variable(frame, "missing_keys"));
-    state_names(capture, "unexpected", frame_variable(frame, "unexpected_keys"));
+    state_names(capture, "missing", frame_variable(frame, filler->missing));
+    state_names(capture, "unexpected", frame_variable(frame, filler->unexpected));
     struct listing ours = {.capture = capture}, theirs = {.capture = capture};
     fact_array(capture, "model");
     list_module(&ours, model, "", 0);
@@ -181,13 +203,17 @@ static void gather(const struct incident *incident, const struct recognition *fo
 {
     const struct frame *frame = &incident->stack.frames[found->entry];
     PyObject *given = frame_variable(frame, "state_dict");
-    bool is_optimizer = frame_is(frame, "torch.optim", NULL);
-    state_root(&incident->stack, found->entry, frame_variable(frame, "self"), capture);
+    const struct filler *filler = found->data;
+    bool is_optimizer = !filler->missing;
+    state_root(&incident->stack, found->entry, frame_variable(frame, filler->target), capture);
     if (!given)
         return;
     fact_object(capture, is_optimizer ? "optimizer" : "state_dict");
     fact_text(capture, "given_name", name_of_given(&incident->stack, found->entry, given));
-    (is_optimizer ? state_optimizer : state_module)(frame, given, capture);
+    if (is_optimizer)
+        state_optimizer(frame, given, capture);
+    else
+        state_module(filler, frame, given, capture);
     fact_end(capture);
 }
 

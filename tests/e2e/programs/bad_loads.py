@@ -286,6 +286,22 @@ def checkpoint_to_safetensors():
     safetensors.torch.load_file("good.pt")
 
 
+@expect("state-dict-mismatch", "'module.'", when=safetensors)
+def safetensors_into_wrapped_model():
+    safetensors.torch.save_model(nn.Linear(2, 2), "linear.safetensors")
+    safetensors.torch.load_model(nn.DataParallel(nn.Linear(2, 2)), "linear.safetensors")
+
+
+@expect("legacy-format", "without mmap", when=TORCH >= (2, 1))
+def old_format_mapped():
+    torch.load("old.pt", mmap=True, weights_only=False)
+
+
+@expect("truncated-archive", "cut.pt", when=TORCH >= (1, 13))
+def cut_package():
+    torch.package.PackageImporter("cut.pt")
+
+
 @expect("truncated-archive", "shard-2.safetensors", when=safetensors)
 def cut_shard_to_safe_open():
     write("model/shard-2.safetensors", safetensors.torch.save(weights)[:5000])

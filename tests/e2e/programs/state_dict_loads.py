@@ -3,6 +3,7 @@
 from collections import OrderedDict
 
 import torch
+import torchscript
 from load_support import expect, report_of
 from torch import nn
 
@@ -92,6 +93,18 @@ def another_model():
 @expect(MISMATCH, "weight_norm")
 def saved_with_weight_norm():
     nn.Linear(2, 2).load_state_dict(nn.utils.weight_norm(nn.Linear(2, 2)).state_dict())
+
+
+@expect(MISMATCH, "10 in the checkpoint is 3 in the model")
+def scripted_model():
+    torchscript.script(nn.Sequential(nn.Linear(2, 3))).load_state_dict(
+        nn.Sequential(nn.Linear(2, 10)).state_dict()
+    )
+
+
+@expect(MISMATCH, "NoneType")
+def nothing_at_all():
+    Net().load_state_dict(None)
 
 
 @expect(MISMATCH, "torch.load(path)")

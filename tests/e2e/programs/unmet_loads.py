@@ -182,7 +182,7 @@ class Fussy:
         os.no_such_function()
 
 
-@expect("unknown", "whole")
+@expect("unknown", "no damage")
 def error_in_the_programs_own_setstate():
     torch.load(saved("fussy.pt", Fussy()), **UNSAFE)
 

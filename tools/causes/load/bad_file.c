@@ -116,11 +116,13 @@ bool explain_empty(const struct load *load)
     return true;
 }
 
-/* Without the file, only a reader's own complaint about the missing end will do. */
+/* Without the file, or with joblib's arrays, only a reader's own complaint about the missing end will do. */
 static bool infer_truncation(const struct load *load)
 {
-    if (!contains(load->message, "failed finding central directory") &&
-        !contains(load->message, "pickle data was truncated"))
+    bool ends_early = load->file ? format_is(load, "joblib") && starts_with(load->message, "EOF: reading")
+                                 : contains(load->message, "failed finding central directory") ||
+                                       contains(load->message, "pickle data was truncated");
+    if (!ends_early)
         return false;
     set_load_cause(load, "truncated-archive", "it ends early");
     add_note(load->report, NOTE_INFERRED, "the cause is taken from the error alone");
@@ -131,7 +133,7 @@ static bool infer_truncation(const struct load *load)
 bool explain_truncated(const struct load *load)
 {
     if (!state_is(load, "truncated"))
-        return !load->file && infer_truncation(load);
+        return infer_truncation(load);
     int64_t offset = get_int(load->file, "offset");
     set_load_cause(load, "truncated-archive", "it is cut off after %" PRId64 " bytes",
                    get_int(load->file, "input_size"));

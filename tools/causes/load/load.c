@@ -98,7 +98,7 @@ static const json_t *file_as_read(const struct load *load)
 static void leave_unexplained(const struct load *load)
 {
     if (text_is(load->file, "kind", "model") && text_is(load->file, "state", "whole"))
-        add_finding(load->report, "file", "%s is %s of %s, and whole", load->name,
+        add_finding(load->report, "file", "%s is %s (%s), and no damage was found", load->name,
                     get_text(load->file, "title"), size_phrase(get_int(load->file, "size")));
 }
 

@@ -52,6 +52,9 @@ void advise_loader(const struct load *load, const json_t *format, const char *na
 /* " at ['args']" for a global that an entry holds, or "". */
 const char *entries_phrase(const json_t *global);
 
+/* The global that an import's or an attribute's error is about, or NULL. The caller owns it. */
+json_t *global_in_error(const struct load *load);
+
 /* Whether the call is one that runs a pickle and nothing else. */
 bool is_unpickler(const struct load *load);
 

@@ -23,8 +23,8 @@ static const char *quoted_after(const char *message, const char *before)
     return phrase("%.*s", (int)strcspn(at, "'"), at);
 }
 
-/* The global that the error is about, as far as its words tell: {module, name?}. Python words these. */
-static json_t *global_in_error(const struct load *load)
+/* Python words these errors, and has changed them little. */
+json_t *global_in_error(const struct load *load)
 {
     const char *module = get_text(load->facts, "load.missing_module"), *name = "";
     if (error_is(load, "AttributeError")) {

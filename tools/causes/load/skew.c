@@ -125,15 +125,18 @@ static void advise_older_reader(const struct load *load)
 /* The table of versions ends at the newest that is known, and has only the public names. */
 static bool infer_torch_skew(const struct load *load)
 {
-    const char *operator= strstr(load->message, "Unknown builtin op: aten::");
-    bool lacks_name = starts_with(get_text(load->facts, "load.missing_module"), "torch.") ||
-                      (error_is(load, "AttributeError") && contains(load->message, "module 'torch"));
-    if (!operator&& !lacks_name && !contains(load->message, "maximum supported version"))
+    static const char unknown[] = "Unknown builtin op: ";
+    const char *call = strstr(load->message, phrase("%saten::", unknown));
+    AUTO_JSON json_t *global = global_in_error(load);
+    const char *name = call ? call + strlen(unknown) : get_text(global, "name");
+    if (call)
+        name = phrase("%.*s", (int)strcspn(name, ". \n"), name);
+    else if (contains(load->message, "maximum supported version"))
+        name = "a version of the archive format";
+    else if (!starts_with(name, "torch."))
         return false;
-    const char *line = operator? operator: load->message;
-    set_load_cause(load, CAUSE, "it uses something that %s does not have", reader_of(load));
-    add_finding(load->report, "needs", "%.*s", (int)strcspn(line, "\n"), line);
-    add_note(load->report, NOTE_INFERRED, "which versions have that part is not known");
+    set_load_cause(load, CAUSE, "it uses %s, which %s does not have", name, reader_of(load));
+    add_note(load->report, NOTE_INFERRED, "which versions have it is not known");
     add_fix(load->report,
             "read it with the version of PyTorch that saved it, or save it again with this one");
     return true;

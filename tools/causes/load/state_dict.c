@@ -320,6 +320,7 @@ static bool explain_fit(const json_t *facts, const json_t *wanted, json_t *repor
     bool is_module = get_bool(fit.table, "module");
     const char *source = phrase("%s%s%s", given, path, is_module ? ".state_dict()" : "");
     if (*path || is_module) {
+        put_text(object_at(report, "details"), "path", path);
         list_add(clauses, *path ? phrase("the weights are nested in %s", path)
                                 : "it was given a whole model and not its state_dict");
         add_finding(report, "weights", "they are in %s%s", source,
@@ -366,6 +367,13 @@ static bool explain_state_dict(const json_t *facts, json_t *report)
     if (text_is(state, "given_type", "str") || ends_with(get_text(state, "given_type"), "Path")) {
         set_cause(report, CAUSE, "load_state_dict was given a path and not the weights in that file");
         add_fix(report, "%s.load_state_dict(torch.load(path))", root_name(facts, "model"));
+        return true;
+    }
+    if (!get(state, "missing") && get_count(state, "tables") == 1 &&
+        !get_count(json_array_get(get(state, "tables"), 0), "entries")) {
+        set_cause(report, CAUSE, "load_state_dict was given a %s and not a state_dict",
+                  get_text(state, "given_type"));
+        add_fix(report, "pass the dict of tensors that state_dict() returned when the model was saved");
         return true;
     }
     if (get_bool(state, "cut_short"))

@@ -153,7 +153,7 @@ bool explain_wrong_loader(const struct load *load)
     const char *writer = get_text(load->file, "writer");
     set_load_cause(load, "wrong-loader", "it is %s%s", get_text(load->file, "title"),
                    *writer ? phrase(", written by %s", writer) : "");
-    add_finding(load->report, "file", "%s, and whole: nothing is missing or corrupt",
+    add_finding(load->report, "file", "%s, with no sign of damage: the error is that of the wrong reader",
                 size_phrase(get_int(load->file, "size")));
     /* Without weights_only, torch.load passes these on by itself. */
     if (!format_is(load, "torchscript"))
@@ -165,13 +165,22 @@ bool explain_wrong_loader(const struct load *load)
     return true;
 }
 
+static bool explain_mmap(const struct load *load)
+{
+    if (!format_is(load, "torch-legacy") || !starts_with(load->message, "mmap can only"))
+        return false;
+    set_load_cause(load, "legacy-format", "it is %s, which mmap cannot map", get_text(load->file, "title"));
+    add_fix(load->report, "load it once without mmap=True, and save it again with torch.save");
+    return true;
+}
+
 bool explain_legacy_format(const struct load *load)
 {
     bool refused = false;
     for_each_item(problem, get(load->verdict, "problems"))
         refused |= text_is(problem, "cause", "legacy-format");
     if (!refused)
-        return false;
+        return explain_mmap(load);
     set_load_cause(load, "legacy-format", "it is %s, which weights_only refuses in PyTorch %s",
                    get_text(load->file, "title"), get_text(load->facts, "environment.torch"));
     const json_t *others = get(load->verdict, "blocked");

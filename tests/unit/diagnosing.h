@@ -1,0 +1,19 @@
+/* For tests of causes from recorded facts. */
+#ifndef TESTS_UNIT_DIAGNOSING_H
+#define TESTS_UNIT_DIAGNOSING_H
+
+#include "tools/causes/causes.h"
+
+/* The capture is written with single quotes. */
+static inline json_t *diagnose_capture(const char *capture)
+{
+    AUTO_FREE char *lines = format_string("%s", capture);
+    for (char *quote = lines; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    AUTO_JSON json_t *facts = facts_parse(lines, strlen(lines));
+    json_t *report = new_object();
+    diagnose(facts, report);
+    return report;
+}
+
+#endif

@@ -1,0 +1,99 @@
+#include <criterion/criterion.h>
+
+#include "tests/unit/diagnosing.h"
+
+#define LOAD(torch)                                                                                          \
+    "{'operation':'load','api':'torch.load','input':{'path':'a "                                             \
+    "b.pt'},'environment':{'python':'3.11.7','torch':'" torch "'}}\n"
+#define SERVER "{'operation':'load','api':'torch::jit::load','libtorch':{},'input':{'address':4096}}\n"
+#define FILE_IS(format, more) "{'checkpoint':{'format':'" format "','size':900,'input_size':900," more "}}\n"
+#define WHOLE(format, loader, more)                                                                          \
+    FILE_IS(format, "'kind':'model','state':'whole','loader':'" loader "'" more)
+#define WRITE(number, more)                                                                                  \
+    "{'operation':'save','api':'torch.save','output':{'errno':" #number "},'write':{" more "}}\n"
+
+static bool fixes_have(const json_t *report, const char *part)
+{
+    for_each_item(fix, get(report, "cause.fixes"))
+        if (contains(as_text(fix), part))
+            return true;
+    return false;
+}
+
+Test(load_causes, a_fix_exists_in_the_users_version)
+{
+    AUTO_JSON json_t *before = diagnose_capture(LOAD("2.15.0") WHOLE("torchscript", "torch.jit.load", ""));
+    cr_assert_str_eq(get_text(before, "cause.id"), "wrong-loader");
+    cr_assert(fixes_have(before, "torch.jit.load('a b.pt')"));
+    AUTO_JSON json_t *after = diagnose_capture(LOAD("2.16.0") WHOLE("torchscript", "torch.jit.load", ""));
+    cr_assert_str_eq(get_text(after, "cause.id"), "torchscript-removed");
+    cr_assert_not(fixes_have(after, "torch.jit.load('"));
+}
+
+Test(load_causes, a_path_in_a_command_is_one_word)
+{
+    AUTO_JSON json_t *report =
+        diagnose_capture(LOAD("2.5.1") FILE_IS("gzip", "'kind':'wrapper','state':'whole'"));
+    cr_assert(fixes_have(report, "gunzip < 'a b.pt' >"));
+}
+
+Test(load_causes, a_file_that_the_program_unpacks_is_not_blamed_for_being_packed)
+{
+    AUTO_JSON json_t *report = diagnose_capture(
+        LOAD("2.5.1") FILE_IS("gzip", "'kind':'wrapper','state':'whole'") "{'load':{'decompressed':true}}\n");
+    cr_assert_str_eq(get_text(report, "cause.id"), "unknown");
+}
+
+Test(load_causes, a_gpu_that_is_out_of_memory_is_not_missing)
+{
+    AUTO_JSON json_t *report = diagnose_capture(LOAD("2.5.1") WHOLE(
+        "torch-zip", "torch.load",
+        ",'devices':['cuda:0']") "{'load':{'placing':true},'error':{'message':'CUDA out of memory.'}}\n");
+    cr_assert_str_eq(get_text(report, "cause.id"), "unknown");
+}
+
+Test(load_causes, skew_is_found_where_the_readers_version_is_not_known)
+{
+    AUTO_JSON json_t *report =
+        diagnose_capture(SERVER WHOLE("torchscript", "torch.jit.load",
+                                      ",'oldest_torch':'1.9','requirements':[{'feature':'the type name "
+                                      "NoneType','since':'1.9'},{'feature':'the with "
+                                      "statement','since':'1.6'}]") "{'error':{'message':'Unknown type name "
+                                                                    "NoneType'}}\n");
+    cr_assert_str_eq(get_text(report, "cause.id"), "version-skew");
+    cr_assert_eq(get_count(report, "details.unmet"), 1);
+}
+
+Test(load_causes, a_library_that_is_loaded_is_not_to_be_loaded_again)
+{
+    AUTO_JSON json_t *report = diagnose_capture(SERVER WHOLE(
+        "torchscript", "torch.jit.load",
+        ",'libraries':{'torchvision':true},'operators':[{'name':'torchvision::nms'},{'name':'torchvision::"
+        "qnms'}]") "{'error':{'message':'Unknown builtin op: torchvision::qnms.'}}\n");
+    cr_assert_eq(get_count(report, "details.missing"), 1);
+    cr_assert(fixes_have(report, "is loaded but"));
+}
+
+Test(write_causes, a_quota_is_not_a_full_disk)
+{
+    AUTO_JSON json_t *report =
+        diagnose_capture(WRITE(122, "'files':[{'path':'/home/a.pt','mount':'/home','free':9000000000}]"));
+    cr_assert_str_eq(get_text(report, "cause.id"), "disk-full");
+    cr_assert_str_eq(get_text(report, "file.errno"), "EDQUOT");
+    cr_assert(fixes_have(report, "quota on /home"));
+}
+
+Test(write_causes, the_destination_is_the_archive_on_the_full_disk)
+{
+    AUTO_JSON json_t *report =
+        diagnose_capture(WRITE(28, "'files':[{'path':'/out/train.log','free':0},{'path':'/other/"
+                                   "data.zip','free':9000000000,'archive':true},"
+                                   "{'path':'/out/last.pt','free':0,'archive':true}]"));
+    cr_assert_str_eq(get_text(report, "file.path"), "/out/last.pt");
+}
+
+Test(write_causes, a_stale_errno_explains_nothing)
+{
+    AUTO_JSON json_t *report = diagnose_capture(WRITE(2, "'files':[]"));
+    cr_assert_str_eq(get_text(report, "cause.id"), "unknown");
+}
