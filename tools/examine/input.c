@@ -9,6 +9,7 @@
  *   libraries{}     for each namespace of its operators, whether the host has a library of that name
  *
  * or else `input.unreadable`, a clause that says why not, and `input.obstacle` if it is a path's errno.
+ * `input.grown` says that the file has been added to since the failure.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +57,11 @@ static struct error *open_input(const struct host *host, const json_t *given, st
         return error_create("it is a stream that is closed or cannot be read a second time");
     }
     *owned = source->descriptor;
+    /* The loader saw only what was there at the time. */
+    if (get(given, "size") && source->size > (uint64_t)get_int(given, "size")) {
+        source->size = get_int(given, "size");
+        put_bool(input, "grown", true);
+    }
     return NULL;
 }
 

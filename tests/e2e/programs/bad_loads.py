@@ -36,6 +36,31 @@ torchscript.save(torchscript.script(nn.Linear(4, 2)), "script.pt")
 SCRIPT = read("script.pt")
 
 
+@expect("git-lfs-pointer", forked=True)
+def pointer_in_buffer_that_is_closed_by_then():
+    with io.BytesIO(POINTER) as buffer:
+        torch.load(buffer)
+
+
+@expect("html-page", "Quota exceeded", "gdown", forked=True)
+def page_in_folder_that_is_gone_by_then():
+    with tempfile.TemporaryDirectory() as folder:
+        torch.load(write(os.path.join(folder, "model.pt"), PAGE))
+
+
+@expect("truncated-archive", "100000 bytes", forked=True)
+def cut_in_named_temporary_file():
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(GOOD[:100000])
+        file.seek(0)
+        torch.load(file)
+
+
+@expect("git-lfs-pointer", "the buffer", forked=True)
+def pointer_in_bytes():
+    pickle.loads(bytes(bytearray(POINTER)))
+
+
 @expect("git-lfs-pointer", "pointer.pt", "git lfs pull", "102.5 MB", never=["weights_only=False"])
 def pointer_by_path_object():
     torch.load(pathlib.Path(write("pointer.pt", POINTER)))
@@ -57,29 +82,12 @@ def pointer_to_pickle_in_temporary():
     pickle.load(open("pointer.pt", "rb"))
 
 
-@expect("git-lfs-pointer", "the buffer")
-def pointer_in_bytes():
-    pickle.loads(read("pointer.pt"))
-
-
 @expect("git-lfs-pointer", "pointer.pt", when=TORCH >= (2, 2))
 def pointer_to_export_load():
     torch.export.load("pointer.pt")
 
 
-@expect("git-lfs-pointer")
-def pointer_in_buffer_that_is_closed_by_then():
-    with io.BytesIO(POINTER) as buffer:
-        torch.load(buffer)
-
-
-@expect("html-page", "Quota exceeded", "gdown")
-def page_in_folder_that_is_gone_by_then():
-    with tempfile.TemporaryDirectory() as folder:
-        torch.load(write(os.path.join(folder, "model.pt"), PAGE))
-
-
-@expect("html-page", "AccessDenied")
+@expect("html-page", '("AccessDenied")')
 def refusal_of_object_store():
     torch.load(write("denied.pt", REFUSAL))
 
@@ -106,7 +114,7 @@ def empty_file_to_jit_load():
     torchscript.load("empty.pt")
 
 
-@expect("empty-file", "still has the file open")
+@expect("empty-file", "still being written")
 def writer_not_flushed():
     with open("unflushed.pkl", "wb") as writer, open("unflushed.pkl", "rb") as reader:
         pickle.dump({"a": 1}, writer)
@@ -150,14 +158,6 @@ def cut_gzip_that_the_program_unpacks():
         pickle.load(file)
 
 
-@expect("truncated-archive", "100000 bytes")
-def cut_in_named_temporary_file():
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(GOOD[:100000])
-        file.seek(0)
-        torch.load(file)
-
-
 @expect("truncated-archive", "force_download")
 def wrapper_that_rewords_the_error():
     path = write("hub/models--org--name/snapshots/1/pytorch_model.bin", GOOD[:100000])
@@ -165,6 +165,11 @@ def wrapper_that_rewords_the_error():
         torch.load(path)
     except Exception as error:
         raise OSError("Unable to load weights") from error
+
+
+@expect("unfinished-save", "left.pt")
+def old_format_left_by_a_failed_save():
+    torch.load(write("left.pt", OLD[: OLD.index(b"\x80\x02ccollections")]), **UNSAFE)
 
 
 @expect("corrupt-file", "data.pkl")

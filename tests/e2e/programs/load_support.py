@@ -17,12 +17,22 @@ ZIP = {"_use_new_zipfile_serialization": True}
 LEGACY = {"_use_new_zipfile_serialization": False}
 
 
-def expect(cause, *mentions, never=(), when=True):
-    """Runs the function at once. A cause of None asks for no report."""
+def expect(cause, *mentions, never=(), when=True, forked=False):
+    """Runs the function at once. A cause of None asks for no report.
+
+    Evidence that is gone when the error is shown needs the agent's budget for examining early. Such
+    scenarios come first and are `forked`, so that each has all of it however slow the machine is.
+    """
 
     def run(action):
-        if when:
-            attempt(action.__name__, action, cause=cause, mentions=mentions, never=never)
+        if not when:
+            return
+        if forked and os.fork():
+            os.wait()
+            return
+        attempt(action.__name__, action, cause=cause, mentions=mentions, never=never)
+        if forked:
+            os._exit(0)
 
     return run
 

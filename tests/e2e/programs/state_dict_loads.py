@@ -102,7 +102,7 @@ def scripted_model():
     )
 
 
-@expect(MISMATCH, "NoneType")
+@expect(MISMATCH, "given a NoneType")
 def nothing_at_all():
     Net().load_state_dict(None)
 

@@ -52,6 +52,12 @@ mixed = {
 saved("mixed.pt", mixed)
 
 
+@expect("blocked-global", "PosixPath", never=["argparse.Namespace"], when=TORCH >= (2, 5), forked=True)
+def some_already_allowed():
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        torch.load("mixed.pt", weights_only=True)
+
+
 @expect(
     "blocked-global",
     "argparse.Namespace at ['args']",
@@ -63,12 +69,6 @@ saved("mixed.pt", mixed)
 )
 def several_blocked():
     torch.load("mixed.pt", weights_only=True)
-
-
-@expect("blocked-global", "PosixPath", never=["argparse.Namespace"], when=TORCH >= (2, 5))
-def some_already_allowed():
-    with torch.serialization.safe_globals([argparse.Namespace]):
-        torch.load("mixed.pt", weights_only=True)
 
 
 @expect(None, when=TORCH >= (2, 6))
@@ -92,6 +92,14 @@ def newer_protocol():
 @expect("blocked-global", "no way to allow", never=["add_safe_globals"], when=HAS_WEIGHTS_ONLY)
 def container_that_cannot_be_allowed():
     torch.load(saved("deque.pt", {"recent": collections.deque([1, 2])}), weights_only=True)
+
+
+@expect(None, when=HAS_WEIGHTS_ONLY)
+def safe_way_first_and_then_the_other():
+    try:
+        torch.load("mixed.pt", weights_only=True)
+    except pickle.UnpicklingError:
+        torch.load("mixed.pt", weights_only=False)
 
 
 def forget(*packages):
@@ -262,3 +270,8 @@ def checkpoint_from_a_gpu():
 def plain_pickle_from_a_gpu():
     with open(write("gpu.pkl", pickle.dumps(weights)), "rb") as file:
         pickle.load(file)
+
+
+@expect("device-unavailable", "no map_location reaches", "pickle.load(")
+def plain_pickle_from_a_gpu_to_torch_load():
+    torch.load("gpu.pkl", map_location="cpu", **UNSAFE)

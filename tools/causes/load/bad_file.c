@@ -37,11 +37,18 @@ static bool advise_clearing_cache(const struct load *load)
     return true;
 }
 
+static bool is_being_written(const struct load *load)
+{
+    return get_bool(load->file, "still_open") || get_bool(load->facts, "input.grown");
+}
+
 static void advise_replacing(const struct load *load)
 {
-    if (get_bool(load->file, "still_open")) {
-        add_finding(load->report, "why", "this process still has the file open for writing");
-        add_fix(load->report, "close or flush() the file that it is saved to, or wait for the thread that "
+    if (is_being_written(load)) {
+        add_finding(load->report, "why", "it was still being written: %s",
+                    get_bool(load->file, "still_open") ? "this process has it open for writing"
+                                                       : "it has grown since");
+        add_fix(load->report, "close or flush() the file that it is saved to, or wait for whatever "
                               "saves it, before loading");
     } else if (!*load->path) {
         add_fix(load->report, "check what filled the buffer: the file or download behind it, and that all "
@@ -108,7 +115,7 @@ bool explain_empty(const struct load *load)
     if (!state_is(load, "empty"))
         return false;
     set_load_cause(load, "empty-file", "it is empty (0 bytes)");
-    if (*load->path && !get_bool(load->file, "still_open"))
+    if (*load->path && !is_being_written(load))
         add_finding(load->report, "why",
                     "a save or a download created it and ended before its first write, "
                     "or it was opened with 'w'");
@@ -130,8 +137,17 @@ static bool infer_truncation(const struct load *load)
     return true;
 }
 
+/* In the old format, a save that fails to pickle its object has written exactly this much. */
+static bool has_only_legacy_header(const struct load *load)
+{
+    enum { LEGACY_HEADER_BYTES = 137 };
+    return format_is(load, "torch-legacy") && get_int(load->file, "size") == LEGACY_HEADER_BYTES;
+}
+
 bool explain_truncated(const struct load *load)
 {
+    if (has_only_legacy_header(load))
+        return false;
     if (!state_is(load, "truncated"))
         return infer_truncation(load);
     int64_t offset = get_int(load->file, "offset");
@@ -151,11 +167,15 @@ bool explain_truncated(const struct load *load)
 
 bool explain_unfinished(const struct load *load)
 {
-    if (!state_is(load, "unfinished"))
+    if (!state_is(load, "unfinished") && !has_only_legacy_header(load))
         return false;
     set_load_cause(load, "unfinished-save", "it was left by a save that did not finish");
-    add_finding(load->report, "file", "a well-formed archive of %s, but %s",
-                size_phrase(get_int(load->file, "size")), get_text(load->file, "damage"));
+    if (has_only_legacy_header(load))
+        add_finding(load->report, "file",
+                    "it has the header that torch.save writes first, and nothing after it");
+    else
+        add_finding(load->report, "file", "a well-formed archive of %s, but %s",
+                    size_phrase(get_int(load->file, "size")), get_text(load->file, "damage"));
     dismiss_weights_only(load);
     add_fix(load->report,
             "use an earlier checkpoint: downloading this one again will not bring its data back");

@@ -20,6 +20,8 @@ static void advise(const struct load *load)
         add_finding(load->report, "why", "plain pickle wrote these tensors, so no map_location reaches them");
         add_fix(load->report, "before loading: torch.storage._load_from_bytes = lambda b: "
                               "torch.load(io.BytesIO(b), map_location='cpu')");
+        if (!is_unpickler(load) && format_is(load, "pickle"))
+            advise_loader(load, load->file, load->path);
         add_fix(load->report, "where it is saved, use torch.save, or move the tensors to the CPU first");
     } else if (!load->in_python) {
         add_fix(load->report, "pass a device that this host has: torch::jit::load(file, torch::kCPU)");

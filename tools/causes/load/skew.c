@@ -15,10 +15,16 @@ static void list_globals_of(const struct load *load, const char *module)
 static bool explain_numpy(const struct load *load)
 {
     const char *version = get_text(load->facts, "environment.numpy");
-    if (!starts_with(get_text(load->facts, "load.missing_module"), "numpy._core"))
+    if (!starts_with(get_text(load->facts, "load.missing_module"), "numpy._core") &&
+        !contains(load->message, "> is not a known BitGenerator"))
         return false;
     set_load_cause(load, CAUSE, "NumPy 2 wrote it, and this is NumPy %s", *version ? version : "1");
     list_globals_of(load, "numpy._core");
+    if (!is_import_error(load)) {
+        add_fix(load->report,
+                "upgrade to NumPy 2, or save generator.bit_generator.state in place of the generator");
+        return true;
+    }
     if (version_parse(get_text(load->facts, "environment.python")) >= VERSION(3, 9))
         add_fix(load->report, "upgrade NumPy to 1.26.1 or newer, which knows the new names");
     else

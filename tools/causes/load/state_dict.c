@@ -35,10 +35,11 @@ static bool is_optional(const char *key)
 }
 
 /* PyTorch's own lists decide, since some layers save what is neither a parameter nor a buffer. */
-static json_t *wanted_keys(const json_t *state)
+static json_t *wanted_keys(const json_t *facts)
 {
+    const json_t *state = get(facts, "state_dict");
     AUTO_JSON json_t *members = keys_of(get(state, "model"));
-    if (!get(state, "missing"))
+    if (!get(state, "missing") || !text_is(facts, "error.type", "RuntimeError"))
         return TAKE(members);
     AUTO_JSON json_t *accepted = keys_of(get(json_array_get(get(state, "tables"), 0), "entries"));
     for_each_item(key, get(state, "unexpected"))
@@ -369,7 +370,7 @@ static bool explain_state_dict(const json_t *facts, json_t *report)
         add_fix(report, "%s.load_state_dict(torch.load(path))", root_name(facts, "model"));
         return true;
     }
-    if (!get(state, "missing") && get_count(state, "tables") == 1 &&
+    if (!get_count(state, "missing") && get_count(state, "tables") == 1 &&
         !get_count(json_array_get(get(state, "tables"), 0), "entries")) {
         set_cause(report, CAUSE, "load_state_dict was given a %s and not a state_dict",
                   get_text(state, "given_type"));
@@ -378,7 +379,7 @@ static bool explain_state_dict(const json_t *facts, json_t *report)
     }
     if (get_bool(state, "cut_short"))
         add_note(report, NOTE_LIMIT, "there are too many keys to compare them all");
-    AUTO_JSON json_t *wanted = wanted_keys(state);
+    AUTO_JSON json_t *wanted = wanted_keys(facts);
     return explain_fit(facts, wanted, report);
 }
 

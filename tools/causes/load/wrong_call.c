@@ -33,6 +33,17 @@ bool explain_text_mode(const struct load *load)
     return true;
 }
 
+/* The archive is whole, so a zip reader that finds none has looked in the wrong place. */
+static bool lost_its_way(const struct load *load)
+{
+    static const char *const complaints[] = {"failed finding central directory", "not a ZIP archive",
+                                             "istream reader failed", "Unrecognized data format"};
+    for (size_t i = 0; i < COUNT_OF(complaints); i++)
+        if (contains(load->message, complaints[i]))
+            return true;
+    return false;
+}
+
 /* Whether the loader started to read somewhere else than at the start of the model. */
 static bool started_elsewhere(const struct load *load)
 {
@@ -40,11 +51,10 @@ static bool started_elsewhere(const struct load *load)
     int64_t position = get_int(facts, "input.position"), size = get_int(load->file, "input_size");
     if (is_unpickler(load))
         return error_is(load, "EOFError") && position == size;
+    if (lost_its_way(load))
+        return true;
     if (!equal(load->api, "torch.load"))
         return get_int(load->file, "offset") > 0;
-    /* The directory is there, so the zip reader looked for it in the wrong place. */
-    if (format_is(load, "torch-zip") && contains(load->message, "failed finding central directory"))
-        return true;
     if (!get_bool(facts, "load.legacy_route") || get_bool(facts, "load.past_header"))
         return false;
     if (!format_is(load, "torch-legacy"))
@@ -148,7 +158,8 @@ static void advise_making_torchscript(const struct load *load)
 
 bool explain_wrong_loader(const struct load *load)
 {
-    if (!is_whole_model(load) || reads_format(load))
+    /* torch.load runs a plain pickle before it notices, and the right call would stop at the same tensor. */
+    if (!is_whole_model(load) || reads_format(load) || get_bool(load->facts, "load.placing"))
         return false;
     const char *writer = get_text(load->file, "writer");
     set_load_cause(load, "wrong-loader", "it is %s%s", get_text(load->file, "title"),
