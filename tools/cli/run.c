@@ -28,17 +28,11 @@ static const char HELP[] =
 enum { EXIT_NOT_STARTED = 125 };
 
 struct run {
-    char *id, *folders[2];
+    char *id;
+    /* The chosen folder, and the one that takes what it refuses. */
+    char *folders[2];
     json_t *earlier_reports;
 };
-
-static void run_deinit(struct run *run)
-{
-    free(run->id);
-    free(run->folders[0]);
-    free(run->folders[1]);
-    json_decref(run->earlier_reports);
-}
 
 /* A run within a run extends its id, so that both find the reports. */
 static char *new_id(void)
@@ -50,22 +44,33 @@ static char *new_id(void)
     return format_string("%s%s%012" PRIx64, outer ? outer : "", outer ? "." : "", hash >> 16);
 }
 
-static struct error *prepare(struct run *run, const char *folder)
+static void run_init(struct run *run, const char *folder)
 {
-    AUTO_FREE char *library = NULL;
-    TRY(find_library(&library));
-    TRY(preload(library));
     /* Absolute, since the command's processes may work in different folders. */
     AUTO_FREE char *here = *folder == '/' ? NULL : getcwd(NULL, 0);
     run->folders[0] = format_string("%s%s%s", here ? here : "", here ? "/" : "", folder);
     run->folders[1] = store_fallback_folder();
     run->id = new_id();
-    setenv("SERIALDIAG_DIR", run->folders[0], true);
-    setenv("SERIALDIAG_RUN", run->id, true);
     run->earlier_reports = new_object();
     for (size_t i = 0; i < COUNT_OF(run->folders); i++)
         list_reports(run->folders[i], run->earlier_reports);
-    return NULL;
+}
+
+static void run_deinit(struct run *run)
+{
+    free(run->id);
+    free(run->folders[0]);
+    free(run->folders[1]);
+    json_decref(run->earlier_reports);
+}
+
+static struct error *set_environment(const struct run *run)
+{
+    AUTO_FREE char *library = NULL;
+    TRY(find_library(&library));
+    setenv("SERIALDIAG_DIR", run->folders[0], true);
+    setenv("SERIALDIAG_RUN", run->id, true);
+    return preload(library);
 }
 
 static json_t *digest_of(const struct run *run, bool for_junit)
@@ -110,9 +115,10 @@ static int run_command(int argc, char **argv)
     if (!*folder || (junit && !*junit))
         return usage_error("%s needs a value", *folder ? "--junit" : "--dir");
 
-    AUTO(run_deinit) struct run run = {0};
+    AUTO(run_deinit) struct run run;
+    run_init(&run, folder);
     struct ending ending;
-    if (print_error(prepare(&run, folder)) || print_error(child_run(argv, argv + optind, &ending)))
+    if (print_error(set_environment(&run)) || print_error(child_run(argv, argv + optind, &ending)))
         return EXIT_NOT_STARTED;
     AUTO_JSON json_t *digest = digest_of(&run, junit != NULL);
     print_digest(digest, ending.pid);

@@ -75,7 +75,7 @@ struct error *collect_file(struct collection *collection, const char *path)
     return NULL;
 }
 
-static struct error *each_file(const char *folder, void (*visit)(const char *path, void *context),
+static struct error *each_file(const char *folder, int depth, void (*visit)(const char *path, void *context),
                                void *context)
 {
     if (access(folder, R_OK | X_OK) != 0)
@@ -85,7 +85,7 @@ static struct error *each_file(const char *folder, void (*visit)(const char *pat
         return error_from_errno("%s", folder);
     for (FTSENT *entry; (entry = fts_read(walk));) {
         bool is_hidden = entry->fts_level > 0 && entry->fts_name[0] == '.';
-        if (entry->fts_info == FTS_D && (is_hidden || entry->fts_level == MAX_FOLDER_DEPTH))
+        if (entry->fts_info == FTS_D && (is_hidden || entry->fts_level == depth))
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_F && !is_hidden)
             visit(entry->fts_path, context);
@@ -114,7 +114,7 @@ static void collect_entry(const char *path, void *context)
 
 struct error *collect_folder(struct collection *collection, const char *folder)
 {
-    return each_file(folder, collect_entry, collection);
+    return each_file(folder, collection->run ? 1 : MAX_FOLDER_DEPTH, collect_entry, collection);
 }
 
 static void list_entry(const char *path, void *paths)
@@ -125,7 +125,7 @@ static void list_entry(const char *path, void *paths)
 
 void list_reports(const char *folder, json_t *paths)
 {
-    error_destroy(each_file(folder, list_entry, paths));
+    error_destroy(each_file(folder, 1, list_entry, paths));
 }
 
 static int compare_pointed(const void *a, const void *b)

@@ -29,10 +29,10 @@ struct collection {
 void collection_deinit(struct collection *collection);
 
 MUST_CHECK struct error *collect_file(struct collection *collection, const char *path);
-/* With its subfolders, which is how CI artifacts are unpacked. */
+/* With its subfolders, which is how CI artifacts are unpacked; but a run writes to the folder itself. */
 MUST_CHECK struct error *collect_folder(struct collection *collection, const char *folder);
 
-/* Adds the paths that collect_folder() would read to the object's keys. */
+/* Adds the paths of the reports in the folder itself to the object's keys. */
 void list_reports(const char *folder, json_t *paths);
 
 /* Only the first `whole` failures are read in full; the others hold what report_skim() gives. */

@@ -103,7 +103,7 @@ static struct error *explain_syntax(const struct text *contents, const json_erro
 {
     AUTO_TEXT struct text unused = {0};
     /* A crash can leave zeros where a file's end should be. */
-    bool at_end = (size_t)problem->position + 4 >= strlen(contents->data);
+    bool at_end = (size_t)problem->position + 4 >= strlen(text_string(contents));
     if (at_end && !skim(first_character(contents), &unused))
         return error_create("the file is cut off at line %d", problem->line);
     return error_create("not valid JSON: line %d: %s", problem->line, problem->text);
@@ -126,6 +126,8 @@ static struct error *parse(const struct text *contents, json_t **report)
         return error_create("the report has the newer schema %" PRId64
                             ", and this serialdiag reads up to %d; upgrade it",
                             schema, REPORT_SCHEMA);
+    if (get(value, "schema") && schema < 1)
+        return error_create("not a serialdiag report: its schema is not a whole number above 0");
     if (schema < 1 || !has_text(value, "cause.id"))
         return error_create("not a serialdiag report: it has no %s", schema < 1 ? "schema" : "cause");
     *report = TAKE(value);

@@ -1,11 +1,9 @@
 #include "tools/report/test.h"
 
-#include <sys/stat.h>
-
-#include "tools/base/files.h"
 #include "tools/report/settings.h"
+#include "tools/report/source.h"
 
-enum { MAX_SOURCE_BYTES = 8 << 20, MAX_FRAMES_READ = 32 };
+enum { MAX_FRAMES_READ = 32 };
 
 static bool expects_an_error(const char *line)
 {
@@ -49,11 +47,9 @@ static bool blocks_expect_an_error(char **lines, size_t count)
 
 static bool source_expects_an_error(const json_t *frame)
 {
-    struct stat status;
-    if (stat(get_text(frame, "file"), &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
     AUTO_TEXT struct text source = {0};
-    error_destroy(read_file(get_text(frame, "file"), MAX_SOURCE_BYTES, &source));
+    if (!read_source(frame, &source))
+        return false;
     AUTO_FREE char **lines = NULL;
     size_t count = 0;
     for (char *rest = source.data; rest && (int64_t)count < get_int(frame, "line"); count++) {

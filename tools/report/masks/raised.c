@@ -2,12 +2,10 @@
  * An error that the user's own code raised may hold any value, with no quotes around it. Its words stay only
  * if the raising statement spells them out.
  */
-#include <sys/stat.h>
-
-#include "tools/base/files.h"
 #include "tools/report/masks/masks.h"
+#include "tools/report/source.h"
 
-enum { MAX_SOURCE_BYTES = 8 << 20, MAX_STATEMENT_BYTES = 2000, MIN_QUOTED_BYTES = 12, MAX_COUNT_DIGITS = 4 };
+enum { MAX_STATEMENT_BYTES = 2000, MIN_QUOTED_BYTES = 12, MAX_COUNT_DIGITS = 4 };
 
 static const json_t *raising_frame(const json_t *frames)
 {
@@ -26,13 +24,8 @@ static const json_t *raising_frame(const json_t *frames)
 static void learn_statement(json_t *words, const json_t *frame)
 {
     learn_words(words, get_text(frame, "source"));
-    struct stat status;
     AUTO_TEXT struct text file = {0};
-    if (stat(get_text(frame, "file"), &status) == 0 && S_ISREG(status.st_mode))
-        error_destroy(read_file(get_text(frame, "file"), MAX_SOURCE_BYTES, &file));
-    char *start = file.data;
-    for (int64_t line = 1; start && line < get_int(frame, "line"); line++)
-        strsep(&start, "\n");
+    char *start = read_source(frame, &file);
     if (!start)
         return;
     size_t length = 0;

@@ -1,0 +1,15 @@
+/*
+ * The source files that frames name.
+ */
+#ifndef TOOLS_REPORT_SOURCE_H
+#define TOOLS_REPORT_SOURCE_H
+
+#include "tools/base/json.h"
+
+/*
+ * Reads the frame's file into `source`, and returns where the frame's line starts in it. NULL if there is
+ * no such line, or the file is not an ordinary one of a reasonable size.
+ */
+char *read_source(const json_t *frame, struct text *source);
+
+#endif
