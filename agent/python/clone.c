@@ -133,7 +133,8 @@ static _Noreturn void live_as_clone(struct watch *watch, struct capture *capture
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     crash_watch_forgo();
-    if (!confine(capture, watch))
+    watch->filtered = confine(capture, watch);
+    if (!watch->filtered)
         fact_note(capture, NOTE_LIMIT,
                   "this system has no seccomp filters, so the objects' code was run again with only its "
                   "files and sockets cut off");

@@ -12,7 +12,7 @@ struct outcome guard_outcome(PyObject *result)
         PyErr_Clear();
         outcome.value = NULL;
     }
-    outcome.hindrance = guard_leave();
+    outcome.hindrance = guard_leave(outcome.error);
     return outcome;
 }
 

@@ -162,8 +162,8 @@ const char *guard_enter(const PyObject *subject)
     return NULL;
 }
 
-const char *guard_leave(void)
+const char *guard_leave(PyObject *error)
 {
     watch->current.subject = NULL;
-    return refusal;
+    return !watch->filtered && is_instance(error, *PyExc_OSError) ? "acts outside the process" : refusal;
 }

@@ -19,6 +19,7 @@ struct casualty {
 struct watch {
     int64_t deadline;
     _Atomic int ending;
+    bool filtered; /* whether refused system calls are seen (confine.h) */
     /* The guarded call under way; its subject is NULL between calls. */
     volatile struct casualty current;
     size_t casualty_count;

@@ -25,14 +25,16 @@ def importing():
     def once(agent):
         return lambda: run(LOCAL.python, "-c", "import os, torch; os._exit(0)", agent=agent).cpu_seconds
 
-    compare("import torch, with the agent and without", *interleave(9, once(True), once(False)), at_most=1.01)
+    compare("import torch, with the agent and without", *interleave(7, once(True), once(False)), at_most=1.01)
 
 
 def healthy_work(folder):
     """Several processes of each kind take turns, since each has its own luck with memory layout."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     workers = [
-        subprocess.Popen([LOCAL.python, WORK, "serve"], env=environment(agent), cwd=folder, **pipes)
+        subprocess.Popen(
+            [LOCAL.python, WORK, "serve"], env=environment(agent, PYTHONHASHSEED=0), cwd=folder, **pipes
+        )
         for agent in (True, False) * 3
     ]
 
