@@ -53,10 +53,11 @@ static const char *string_end(const char *at)
 /* The comma or brace that ends an object's member; NULL if the text ends first. */
 static const char *member_end(const char *at)
 {
-    for (size_t depth = 0; at && *at; at += at != NULL) {
-        if (*at == '"')
-            at = string_end(at);
-        else if (*at == '{' || *at == '[')
+    for (size_t depth = 0; *at; at++) {
+        at = *at == '"' ? string_end(at) : at;
+        if (!at)
+            break;
+        if (*at == '{' || *at == '[')
             depth++;
         else if (!depth && (*at == ',' || *at == '}' || *at == ']'))
             return at;
