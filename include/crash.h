@@ -12,7 +12,7 @@
  *   libtorch{module, value, calls[], calls_overflowed, output_path, input_path}
  *                           the thread's records (agent/libtorch/thread.h), which may be stale;
  *                           the paths are addresses too
- *   mapped[]                {path, inode, size}: the files that PyTorch has mapped, as they were then
+ *   mapped[]                {path, inode, size, changed_ns}: the files that PyTorch mapped, as they were
  */
 #ifndef SERIALDIAG_CRASH_H
 #define SERIALDIAG_CRASH_H

@@ -10,12 +10,12 @@
 #include "agent/signals/watch.h"
 
 /* Once there are more, the oldest are known only by their names' endings. */
-enum { MAX_FILES = 1024, KEPT_PATH_BYTES = 240, FLAG_SHARED_MEMORY = 2 };
+enum { MAX_FILES = 1024, KEPT_PATH_BYTES = 232, FLAG_SHARED_MEMORY = 2 };
 
-hook_handler on_map_text, on_map_string, on_map_view;
+hook_handler on_map_text, on_map_string, on_map_view, on_open_archive;
 
 static struct mapped_file {
-    uint64_t inode, size;
+    uint64_t inode, size, changed_ns;
     char path[KEPT_PATH_BYTES];
 } * files;
 static _Atomic size_t file_count;
@@ -28,7 +28,8 @@ static void remember(const char *path, size_t length, const struct stat *status)
     if (!files)
         return;
     size_t kept = length < KEPT_PATH_BYTES ? length : KEPT_PATH_BYTES - 1;
-    struct mapped_file file = {status->st_ino, status->st_size, ""};
+    struct mapped_file file = {status->st_ino, status->st_size,
+                               status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec, ""};
     memcpy(file.path, path + length - kept, kept);
     if (file_count && memcmp(&files[(file_count - 1) % MAX_FILES], &file, sizeof file) == 0)
         return;
@@ -75,6 +76,13 @@ void *on_map_view(const struct call *call, const char *symbol)
     return real_function(symbol, call->caller, NULL);
 }
 
+/* torch.load reads through Python's own file object, which no other hook sees. */
+void *on_open_archive(const struct call *call, const char *symbol)
+{
+    crash_watch();
+    return real_function(symbol, call->caller, NULL);
+}
+
 bool mapped_any(void)
 {
     return file_count > 0;
@@ -91,6 +99,7 @@ void mapped_state(struct capture *capture)
         fact_text(capture, "path", file->path);
         fact_int(capture, "inode", (int64_t)file->inode);
         fact_int(capture, "size", (int64_t)file->size);
+        fact_int(capture, "changed_ns", (int64_t)file->changed_ns);
         fact_end(capture);
     }
     fact_end(capture);

@@ -27,29 +27,23 @@ static const struct signal_frame *frame_of(const ucontext_t *context)
     return (const struct signal_frame *)((const uintptr_t *)context - 1);
 }
 
-/* The kernel repeats a thread's last trap in every later frame, and keeps the float state just above. */
-static bool is_frame_of_same_trap(const struct signal_frame *frame, const ucontext_t *context)
-{
-    const greg_t *later = context->uc_mcontext.gregs;
-    return frame->restorer == frame_of(context)->restorer &&
-           (uintptr_t)frame->machine.fpregs - (uintptr_t)frame < 2 * sizeof *frame &&
-           frame->machine.gregs[REG_TRAPNO] == later[REG_TRAPNO] &&
-           frame->machine.gregs[REG_CR2] == later[REG_CR2];
-}
-
 /*
- * The frame of the handler that this signal interrupted, aligned as a function's is on entry. Only on the
- * alternate stack is there sure to be one: an ordinary stack is littered with the frames of old signals.
+ * The frame of the outermost handler that is running, aligned as a function's is on entry. Only at the top
+ * of the alternate stack is it sure to be current: an ordinary stack is littered with old signals' frames.
  */
 static const struct signal_frame *outer_frame(const ucontext_t *context)
 {
-    uintptr_t start = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    uintptr_t inner = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
     uintptr_t bottom = (uintptr_t)context->uc_stack.ss_sp, top = bottom + context->uc_stack.ss_size;
-    if (start < bottom)
+    if (inner <= bottom || inner >= top)
         return NULL;
-    for (uintptr_t at = (start & ~(uintptr_t)15) + 8; at + sizeof(struct signal_frame) <= top; at += 16)
-        if (is_frame_of_same_trap((const struct signal_frame *)at, context))
-            return (const struct signal_frame *)at;
+    for (uintptr_t at = ((top - sizeof(struct signal_frame)) & ~(uintptr_t)15) - 8; at > inner; at -= 16) {
+        /* The kernel keeps the float state just above the frame. */
+        const struct signal_frame *frame = (const struct signal_frame *)at;
+        if (frame->restorer == frame_of(context)->restorer &&
+            (uintptr_t)frame->machine.fpregs - at < 2 * sizeof *frame)
+            return frame;
+    }
     return NULL;
 }
 

@@ -8,6 +8,17 @@ from pathlib import Path
 from harness import HANG_LIMIT_S, Run, read_reports
 
 
+def await_proc(thread, name, holds):
+    until = time.monotonic() + HANG_LIMIT_S
+    while not holds(Path(f"/proc/{thread}/{name}").read_text()):
+        assert time.monotonic() < until
+        time.sleep(0.01)
+
+
+def await_write(thread):
+    await_proc(thread, "syscall", lambda call: call.split()[0] in ("1", "20"))
+
+
 class Target:
     def __init__(self, process, reports):
         self.process, self.pid, self.reports = process, process.pid, reports
@@ -23,15 +34,6 @@ class Target:
 
     def proc(self, name):
         return Path(f"/proc/{self.pid}/{name}").read_text()
-
-    def await_proc(self, name, holds):
-        until = time.monotonic() + HANG_LIMIT_S
-        while not holds(self.proc(name)):
-            assert time.monotonic() < until
-            time.sleep(0.01)
-
-    def await_write(self, thread=None):
-        self.await_proc(f"task/{thread or self.pid}/syscall", lambda call: call.split()[0] in ("1", "20"))
 
     def finish(self, terminate=True):
         if terminate:

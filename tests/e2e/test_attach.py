@@ -11,7 +11,7 @@ import time
 
 import pytest
 from harness import LIBRARY, PROGRAM, PROGRAMS, paths
-from targets import started
+from targets import await_proc, await_write, started
 
 NATIVE_WORK = ["allocate", "compute", "dlopen", "sleep", "poll", "pselect", "epoll"]
 PYTHON_WORK = ["allocate", "import_more", "sleep", "epoll", "threads"]
@@ -149,7 +149,7 @@ def assert_refused(sandbox, target, reason, *options):
 def test_without_a_safe_moment_the_target_is_untouched(sandbox, native):
     with started(sandbox, native, "write") as target:
         assert target.line() == "ready"
-        target.await_write()
+        await_write(target.pid)
         assert_refused(sandbox, target, "no safe moment came", "--timeout", "0.2")
         assert_undisturbed(target)
 
@@ -159,7 +159,7 @@ def test_a_stopped_or_traced_target_is_untouched(sandbox, native):
     with started(sandbox, native) as target:
         assert target.line() == "ready"
         target.process.send_signal(signal.SIGSTOP)
-        target.await_proc("status", lambda status: "State:\tT" in status)
+        await_proc(target.pid, "status", lambda status: "State:\tT" in status)
         assert_refused(sandbox, target, "is stopped; continue it")
         assert ctypes.CDLL(None).ptrace(seize, target.pid, None, None) == 0
         assert_refused(sandbox, target, f"already being traced by {os.getpid()}")

@@ -4,12 +4,14 @@ import signal
 import subprocess
 
 import pytest
-from harness import PROGRAMS, Sandbox, paths
+from harness import PROGRAM, PROGRAMS, Sandbox, paths
 from scenario_runs import run_scenarios
 
 
 def with_and_without(sandbox, env, program):
-    return run_scenarios(sandbox, env, program, agent=False), run_scenarios(sandbox, env, program)
+    return [
+        run_scenarios(sandbox, env, program, agent=agent, REAL_REPORTER=PROGRAM) for agent in (False, True)
+    ]
 
 
 def assert_same_ends(alone, watched):
@@ -154,6 +156,7 @@ class TestUnderPyTorch:
             assert file["size"] <= file["offset"] < file["mapped_size"], name
             assert report["location"]["function"] in (name, "read_truncated")
         assert runs["truncated"].report["file"]["offset"] == 4096
+        assert runs["rewritten"].report["cause"]["id"] == "truncated-while-mapped"
         assert "Unexpected bus error encountered in worker" in runs["truncated_in_worker"].stderr
 
     @pytest.mark.needs(since=(1, 6))
@@ -161,3 +164,7 @@ class TestUnderPyTorch:
         report = runs["saved_over_itself"].report
         assert report["cause"]["summary"].startswith("torch.save truncated weights.pt")
         assert (report["root"], steps(report)) == ("state", "['weight']")
+
+    @pytest.mark.needs(since=(1, 6))
+    def test_a_crash_in_the_first_load(self, env, runs):
+        assert (runs["in_load"].report["operation"], runs["in_load"].report["api"]) == ("load", "torch.load")

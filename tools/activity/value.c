@@ -48,6 +48,15 @@ static bool try_root(struct finding *finding, struct ivalue root)
     return true;
 }
 
+/* A ScriptModule's `_c` wraps a torch::jit::Module, which starts with the address of its object. */
+static uint64_t wrapped_module(struct activity *activity)
+{
+    struct cpython *python = activity->python;
+    uint64_t wrapper =
+        activity->object ? py_dict_item(python, py_attributes(python, activity->object), "_c") : 0;
+    return wrapper ? host_word(activity->host, py_word(python, wrapper, 0)) : 0;
+}
+
 static void search_script_values(struct finding *finding)
 {
     struct activity *activity = finding->activity;
@@ -55,6 +64,8 @@ static void search_script_values(struct finding *finding)
     AUTO(reader_deinit) struct reader reader;
     reader_init(&reader, activity->host, build);
     finding->graph = script_graph(&reader);
+    if (try_root(finding, ivalue_of_pointer(wrapped_module(activity))))
+        return;
     for (size_t i = 0, tried = 0; i < activity->held.count && tried < MAX_SCRIPT_ROOTS; i++) {
         struct ivalue candidate = ivalue_of_pointer(activity->held.addresses[i]);
         if (classify(&reader, candidate)->kind >= VALUE_OBJECT) {

@@ -73,7 +73,10 @@ static void explain_mapped(const json_t *facts, const json_t *file, json_t *repo
                   "%s truncated %s, from which its tensors are still mapped", get_text(report, "api"), path);
         add_fix(report,
                 "save under another name and then os.replace() it, which leaves the mapped file whole");
-    } else if (is_short) {
+    } else if (is_short || get_bool(file, "changed")) {
+        if (!is_short)
+            add_note(report, NOTE_INFERRED,
+                     "the file is long enough again, but has been written since it was mapped");
         set_cause(report, "truncated-while-mapped",
                   "%s was truncated while its tensors were mapped into memory", path);
         add_fix(report,

@@ -2,7 +2,7 @@
  * Looks into a fatal signal (include/crash.h), and tells the agent whether it has to do with serialization.
  * Adds to `crash`:
  *
- *   in{path, offset, size, mapped_size, gone}   the mapped checkpoint that holds the address
+ *   in{path, offset, size, mapped_size, gone, changed}   the mapped checkpoint that holds the address
  *   abort_message                               why glibc aborted
  *   stack_bytes                                 the size of a stack that has overflowed
  */
@@ -63,8 +63,14 @@ static bool find_mapped_checkpoint(struct host *host, const json_t *crash, json_
     put_int(file, "offset", (int64_t)(mapping->offset + address - mapping->start));
     put_copy(file, "mapped_size", get(record, "size"));
     put_bool(file, "gone", !exists);
-    if (exists)
-        put_int(file, "size", status.st_size);
+    if (!exists)
+        return true;
+    put_int(file, "size", status.st_size);
+    if (record)
+        put_bool(file, "changed",
+                 status.st_size != get_int(record, "size") ||
+                     status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec !=
+                         get_int(record, "changed_ns"));
     return true;
 }
 

@@ -19,7 +19,9 @@ import torchscript  # noqa: E402
 class Opaque(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.weight = torch.ones(2).to_mkldnn()
+        self.weight = (
+            torch.ones(2).to_mkldnn() if torch.backends.mkldnn.is_available() else torch.ones(2).to_sparse()
+        )
 
     def forward(self, x):
         return x

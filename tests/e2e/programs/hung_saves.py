@@ -1,16 +1,18 @@
-"""Starts saves that never end, each on a thread of its own, and prints those threads' ids."""
+"""Starts saves that never end, each in a thread or a process of its own, and prints their ids."""
 
 import ctypes
 import json
 import os
 import pickle
+import signal
 import sys
 import threading
 
 import torch
 import torchscript
 
-GETTID = 186
+GETTID, SET_DEATH_SIGNAL = 186, 1
+LIBC = ctypes.CDLL(None)
 held = threading.Lock()
 held.acquire()
 reached = threading.Semaphore(0)
@@ -67,26 +69,26 @@ def in_pickle():
 
 def in_script():
     scripted = torchscript.script(network())
-    announce()
     torchscript.save(scripted, unread_pipe("script.pt"))
 
 
-def announce():
-    print(json.dumps(ids), flush=True)
-
-
 def run(save):
-    ids[save.__name__] = ctypes.CDLL(None).syscall(GETTID)
+    ids[save.__name__] = LIBC.syscall(GETTID)
     reached.release()
     save()
 
 
-saves = (in_getstate, in_reduce, in_tensor, in_pickle)
-for save in saves:
+# These may keep the GIL.
+for save in (in_tensor, in_script):
+    ids[save.__name__] = os.fork()
+    if not ids[save.__name__]:
+        LIBC.prctl(SET_DEATH_SIGNAL, int(signal.SIGKILL))
+        save()
+        os._exit(1)
+for save in (in_getstate, in_reduce, in_pickle):
     threading.Thread(target=run, args=[save], daemon=True).start()
-for _ in range(len(saves) + 2):
+# Each thread has its id, and two are inside their objects' methods.
+for _ in range(3 + 2):
     reached.acquire()
-announce()
-# A TorchScript save keeps the GIL, so it waits to be asked for.
+print(json.dumps(ids), flush=True)
 sys.stdin.readline()
-run(in_script)

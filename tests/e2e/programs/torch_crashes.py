@@ -50,6 +50,11 @@ def read_truncated():
     weight.sum()
 
 
+@forked
+def healthy():
+    torch.save(torch.ones(2), "saved.pt")
+
+
 if VERSION >= (1, 8):
 
     @forked
@@ -73,6 +78,16 @@ if sys.version_info < (3, 12):
 
 @forked
 def truncated():
+    read_truncated()
+
+
+@forked
+def rewritten():
+    # The writer is done by the time the crash is looked at, so the fault would not recur.
+    with open("reporter", "w") as script:
+        script.write('#!/bin/sh\ntruncate -s 2M weights.pt\nexec "$REAL_REPORTER" "$@"\n')
+    os.chmod("reporter", 0o755)
+    os.environ["SERIALDIAG_REPORTER"] = os.path.abspath("reporter")
     read_truncated()
 
 
@@ -106,6 +121,14 @@ if VERSION >= (1, 6):
     def saved_over_itself():
         state = {"first": torch.ones(4), "weight": map_checkpoint(), "last": torch.ones(4)}
         torch.save(state, "weights.pt")
+
+
+if VERSION >= (1, 6):
+
+    @forked
+    def in_load():
+        with open("saved.pt", "rb") as file:
+            torch.load(file, map_location=lambda *_: os.abort())
 
 
 @forked
