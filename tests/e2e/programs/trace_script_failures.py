@@ -1,0 +1,240 @@
+"""Failures of torch.jit.script. Each has classes of its own, since the compiler remembers a failed one."""
+
+import argparse
+import functools
+import random
+
+import numpy as np
+import torch
+from torch import nn
+from torchscript import save, script
+from trace_models import ATTRIBUTE, BLOCK, PYTHON_OP, Block, Net, block, main, scenario
+
+SHARED_HEAD = nn.Linear(4, 4)
+
+
+def run(*blocks):
+    model = Net(*blocks)
+    return script(model)
+
+
+def attribute(name, value, fix, **limits):
+    def forward(self, x):
+        print(self.setting)  # fails
+        return x
+
+    def function():
+        run(block(forward, setting=value, unread=np.ones(3)))
+
+    function.__name__ = name
+    scenario(ATTRIBUTE, [BLOCK + ".setting"], [fix], **limits)(function)
+
+
+attribute("numpy_integer", np.int64(3), "int()")
+attribute("numpy_float", np.float32(3), "float()")
+attribute("numpy_array", np.ones(3), "register_buffer")
+attribute("list_of_numpy_integers", list(np.arange(3)), "list of int64")
+attribute("options_object", argparse.Namespace(scale=2), "attributes of their own")
+attribute("mixed_dict", {"size": 1, "mode": "secret"}, "one type")
+attribute("set_of_numbers", {1, 2}, "a list")
+attribute("empty_list", [], "annotate")
+attribute("list_of_layers", [nn.ReLU()], "nn.ModuleList")
+attribute("partial_function", functools.partial(torch.relu), "nn.Module")
+attribute("lambda_function", lambda x: x, "nn.Module")
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".width", ".blocks[3].width", ".blocks[4].table"])
+def every_attribute_that_is_read():
+    class Reshape(Block):
+        def forward(self, x):
+            return x.reshape(-1, self.width)  # fails
+
+    class Lookup(Block):
+        def forward(self, x):
+            return self.scale(x) * x.shape[0]
+
+        def scale(self, x):
+            return x * self.table[0]
+
+        @torch.jit.unused
+        def plot(self):
+            return self.palette
+
+    sizes = [Reshape(width=width) for width in (np.int64(4), 4, np.int32(4))]
+    run(*sizes, Lookup(table=np.ones(2), palette=np.ones(2), shape=np.ones(2)))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".in_features", ".blocks[2].stride"], ["int()"], marked=False)
+def numpy_sizes_in_layers():
+    run(nn.Linear(np.int64(4), 4), nn.Conv2d(4, 4, 3, stride=np.int64(2)))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".sizes"], ["__constants__"], marked=False)
+def dict_as_a_constant():
+    class Constant(Block):
+        __constants__ = ["sizes"]
+
+        def forward(self, x):
+            return x
+
+    run(Constant(sizes={"a": 1}))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".depth"], ["annotation"], marked=False)
+def value_against_its_annotation():
+    class Annotated(Block):
+        depth: int
+
+        def forward(self, x):
+            return x
+
+    run(Annotated(depth="3"))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".cache"], ["Optional"])
+def none_becomes_a_tensor():
+    def forward(self, x):
+        self.cache = x  # fails
+        return x
+
+    run(block(forward, cache=None))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".child.width"])
+def attribute_of_a_child():
+    class Child(Block):
+        def forward(self, x):
+            return x
+
+    def forward(self, x):
+        return x.reshape(-1, self.child.width)  # fails
+
+    run(block(forward, child=Child(width=np.int64(4))))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".width"], marked=False)
+def second_attempt():
+    def forward(self, x):
+        return x.reshape(-1, self.width)
+
+    inner = block(forward, width=np.int64(4))
+    try:
+        run(inner)
+    except RuntimeError:
+        pass
+    run(inner)
+
+
+class Straight(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x.round()
+
+
+@scenario(PYTHON_OP, says=["straight-through"], marked=False)
+def calls_an_autograd_function():
+    def forward(self, x):
+        return Straight.apply(x)
+
+    # Some releases refuse the call, and others compile it and cannot save it.
+    save(run(block(forward)), "scripted.pt")
+
+
+@scenario(PYTHON_OP, says=["sqrt"])
+def calls_a_numpy_ufunc():
+    def forward(self, x):
+        return x / np.sqrt(2.0)  # fails
+
+    run(block(forward))
+
+
+@scenario(PYTHON_OP, says=["prod"])
+def calls_a_numpy_function():
+    def forward(self, x):
+        return x / np.prod(x.shape)  # fails
+
+    run(block(forward))
+
+
+@scenario(PYTHON_OP)
+def calls_python_random():
+    def forward(self, x):
+        return x * random.random()  # fails
+
+    run(block(forward))
+
+
+@torch.jit.ignore
+def log_activation(x):
+    return x
+
+
+def logged(x):
+    return log_activation(x)
+
+
+@scenario(PYTHON_OP, [BLOCK, ".blocks[2]", ".blocks[3]"], ["inspect_it", "log_activation"], marked=False)
+def save_calls_python():
+    class Inspecting(nn.Module):
+        @torch.jit.ignore
+        def inspect_it(self, x):
+            return x
+
+        def forward(self, x):
+            if x.dim() > 1:
+                x = self.inspect_it(x)
+            return x
+
+    class Logging(nn.Module):
+        def forward(self, x):
+            return logged(x)
+
+    class Borrowing(nn.Module):
+        def forward(self, x):
+            return SHARED_HEAD(x)
+
+    save(run(Inspecting(), Logging(), Borrowing(), nn.ReLU()), "scripted.pt")
+
+
+@scenario("unknown", says=["named parameters"])
+def keyword_arguments():
+    def forward(self, x, **options):  # fails
+        return x
+
+    run(block(forward))
+
+
+@scenario("unknown", says=["one type on every path"])
+def two_return_types_beside_a_bad_attribute():
+    def forward(self, x):
+        if x.dim() > 1:
+            return x
+        return 1  # fails
+
+    def reshapes(self, x):
+        return x.reshape(-1, self.width)
+
+    run(block(forward), block(reshapes, width=np.int64(4)))
+
+
+@scenario("unknown", says=["attribute's name"])
+def misspelt_attribute():
+    def forward(self, x):
+        return x * self.scael  # fails
+
+    run(block(forward, scale=2.0))
+
+
+@scenario("unknown", paths=[])
+def function_with_try():
+    def careful(x):
+        try:  # fails
+            return x + 1
+        except RuntimeError:
+            return x
+
+    script(careful)
+
+
+if __name__ == "__main__":
+    main()
