@@ -17,13 +17,16 @@
  *   warnings[]    {text, ...place, at_failure}: the TracerWarnings of this trace
  *   sizes         {read, passed, names[], asks_if_tracing}: signs of a size that became a tensor
  *   eager         {outcome: "passed", "failed" or "skipped", why, error, same, place}: the same call,
- * untraced strays[]      {path, holder, holder_type, type, holds, named, called?, failing}: unregistered
+ * untraced strays[]      {path, holder, holder_type, type, holds, named, used?, failing}: unregistered
  * weights outsider      {type, name}: a running module that is not part of the model attributes[]  {path,
  * name, type, trouble, item?, failing}: what the compiler needs and cannot represent callee        {name,
  * package, autograd}: a Python callable that the compiler was given python_calls[]  {path, type, name,
  * ...place}: nodes of the graph that call Python operator      the node that could not be converted to ONNX
  *   changed[]     the site's attributes that one more call assigns to
+ *   guarded       the site is where the model's Python fixed a size that was to stay dynamic
+ *   bare_input    the inputs were not in a tuple;  may_return_sizes: the called function reads a size
  *   unsaved[]     {path, side, type, namedtuple, context}: containers that export.save cannot describe
+ *   values_cut, strays_cut, python_calls_complete   whether a search reached its end
  */
 #ifndef AGENT_PYTHON_TRACE_ATTEMPT_H
 #define AGENT_PYTHON_TRACE_ATTEMPT_H
@@ -115,17 +118,22 @@ PyObject *library_variable(const struct attempt *attempt, const char *function, 
 void state_call(struct attempt *attempt);
 
 /* shapes.c */
+/* A dict's values as a list; anything else as it is. */
+PyObject *items_of(PyObject *container);
 void state_inputs(const struct attempt *attempt, PyObject *given);
 void state_outputs(const struct attempt *attempt, PyObject *result);
 void state_sizes(const struct attempt *attempt);
 
-/* replay.c: the first is for the host. The second makes the model's call again, and tells if it passed. */
+/* replay.c: the first is for the host. The second makes the model's call again, and returns its result. */
 void replay_prepare(void);
-bool replay(struct attempt *attempt);
+PyObject *replay(struct attempt *attempt);
 
 /* strays.c: the first comes before the replay, and the second after it. */
 struct strays *strays_find(const struct attempt *attempt);
-void state_strays(const struct attempt *attempt, const struct strays *strays, bool replayed);
+void state_strays(const struct attempt *attempt, const struct strays *strays, PyObject *result);
+
+/* history.c: a dict whose keys are the identity() of each node and leaf tensor behind the result. */
+PyObject *history_of(PyObject *result);
 
 /* attributes.c and compiler.c */
 void state_attributes(const struct attempt *attempt);

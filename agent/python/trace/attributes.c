@@ -92,16 +92,26 @@ static bool has_script_type(PyObject *value)
     return inferred.value != Py_None && guarded_method(inferred.value, "success", NULL).value != Py_False;
 }
 
-/* The first item that has no type of its own, or else the first whose class differs from the others'. */
+/* Whether a def compiles is not known until it is tried, but a lambda never does. */
+static bool is_representable(PyObject *value)
+{
+    if (is_instance(value, PyFunction_Type))
+        return !same_text(text_of(builtin_member(value, "__name__")), "<lambda>");
+    if (PyCallable_Check(value))
+        return !is_a(value, "functools", "partial") && !in_package(class_module(type_of(value)), "numpy");
+    return has_script_type(value);
+}
+
+/* The first item that has no type of its own, or NULL. */
 static PyObject *odd_item(PyObject *container, int depth)
 {
-    PyObject *items = is_kind(container, TYPE_DICT)
-                          ? guarded_list(guarded_method(container, "values", NULL).value)
-                          : container;
+    PyObject *items = items_of(container);
     for (ssize_t i = 0; depth < NESTING_LIMIT && i < item_count(items) && i < ITEM_LIMIT; i++) {
         PyObject *item = item_at(items, i);
-        if (is_module(item) || !has_script_type(item))
-            return odd_item(item, depth + 1) ? odd_item(item, depth + 1) : item;
+        if (!is_module(item) && has_script_type(item))
+            continue;
+        PyObject *inner = odd_item(item, depth + 1);
+        return inner ? inner : item;
     }
     return NULL;
 }
@@ -133,6 +143,9 @@ static struct named named_by_error(const struct attempt *attempt)
     const char *message = attempt->message, *name = NULL, *trouble = NULL;
     if (strstr(message, "exists on the Python module") || strstr(message, "exists as an attribute on the")) {
         name = text_between(message, "has no attribute '", "'");
+    } else if (strstr(message, "' has no attribute '")) {
+        name = text_between(message, "has no attribute '", "'");
+        trouble = "class-level";
     } else if (strstr(message, "Wrong type for attribute assignment")) {
         name = text_between(place_source(attempt->code), "self.", "=");
         name = name ? clone_format("%.*s", (int)strcspn(name, " :+-*/"), name) : NULL;
@@ -147,6 +160,11 @@ static struct named named_by_error(const struct attempt *attempt)
     PyObject *module = attempt->site ? attempt->site->module : NULL;
     if (!name || !module)
         return (struct named){0};
+    if (trouble && same_text(trouble, "class-level")) {
+        PyObject *value = class_attribute(type_of(module), name);
+        bool is_data = value && !class_attribute(type_of(value), "__get__");
+        return (struct named){name, trouble, module, is_data ? value : NULL};
+    }
     /* A module's code may read an attribute of its child. */
     const char *owner = text_between(message, "Module '", "' has no attribute");
     for (size_t i = 0; owner && i < attempt->tree.count && !same_text(type_name(module), owner); i++) {
@@ -184,9 +202,7 @@ static void examine_attribute(const struct attempt *attempt, const struct named 
     bool constant = is_named_in(module, "__constants__", name) || (annotation && strstr(annotation, "Final"));
     if (constant)
         item = invalid_constant(value, 0);
-    if (!like && (constant ? !item
-                           : annotation || PyCallable_Check(value) || !is_needed(module, name) ||
-                                 has_script_type(value)))
+    if (!like && (constant ? !item : annotation || !is_needed(module, name) || is_representable(value)))
         return;
     item = constant ? (item == value ? NULL : item) : odd_item(value, 0);
 
@@ -216,6 +232,10 @@ void state_attributes(const struct attempt *attempt)
         PyObject *key, *value;
         for (ssize_t at = 0; attributes && PyDict_Next(attributes, &at, &key, &value);)
             examine_attribute(attempt, &named, member, key, value);
+        if (named.value && class_attribute(type_of(member->module), named.name) == named.value &&
+            !dict_item(attributes, named.name))
+            examine_attribute(attempt, &named, member, PyUnicode_FromString(named.name), named.value);
     }
-    trace_bool(attempt->capture, "attributes_complete", i == attempt->tree.count);
+    if (i < attempt->tree.count)
+        fact_note(attempt->capture, NOTE_LIMIT, "there was no time to examine every submodule's attributes");
 }

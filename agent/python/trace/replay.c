@@ -4,6 +4,7 @@
  */
 #include "agent/core/objects.h"
 #include "agent/python/trace/attempt.h"
+#include "agent/python/trace/one_thread.h"
 
 enum { TRACE_LINE = 2, ARRIVAL_LIMIT = 2, NESTING_LIMIT = 8, ITEM_LIMIT = 4096, ERROR_BYTES = 300 };
 
@@ -12,6 +13,7 @@ static PyObject *(*invoke)(PyObject *, PyObject *, PyObject *);
 void replay_prepare(void)
 {
     invoke = find_symbol("PyObject_Call");
+    one_thread_prepare();
 }
 
 /* The first stacks on which the replay reaches a line. */
@@ -44,13 +46,9 @@ static bool is_on_device(PyObject *value, int depth)
         const char *device = guarded_text(guarded_attribute(value, "device"));
         return !device || !(same_text(device, "cpu") || same_text(device, "meta"));
     }
-    PyObject *key, *item;
-    for (ssize_t i = 0; depth < NESTING_LIMIT && i < item_count(value) && i < ITEM_LIMIT; i++)
-        if (is_on_device(item_at(value, i), depth + 1))
-            return true;
-    for (ssize_t at = 0; depth < NESTING_LIMIT && is_kind(value, TYPE_DICT) && at < ITEM_LIMIT &&
-                         PyDict_Next(value, &at, &key, &item);)
-        if (is_on_device(item, depth + 1))
+    PyObject *items = items_of(value);
+    for (ssize_t i = 0; depth < NESTING_LIMIT && i < item_count(items) && i < ITEM_LIMIT; i++)
+        if (is_on_device(item_at(items, i), depth + 1))
             return true;
     return false;
 }
@@ -70,8 +68,7 @@ static const char *obstacle(const struct attempt *attempt)
 
 static struct outcome run(const struct attempt *attempt)
 {
-    /* The threads of PyTorch's pool did not come along. */
-    guarded_method(loaded_module("torch"), "set_num_threads", PyLong_FromLong(1));
+    one_thread_apply();
     if (attempt->eval && attempt->tree.count)
         guarded_method(attempt->tree.members[0].module, "eval", NULL);
     PyObject *call = guarded_attribute(attempt->callable, "__call__");
@@ -172,10 +169,10 @@ static void state_changes(const struct attempt *attempt, const struct member *si
     }
 }
 
-bool replay(struct attempt *attempt)
+PyObject *replay(struct attempt *attempt)
 {
     if (!attempt->callable)
-        return false;
+        return NULL;
     const struct member *site = attempt->site;
     PyObject *before = copy_attributes(site);
     watched.place = site ? (struct place){0} : attempt->code;
@@ -193,5 +190,5 @@ bool replay(struct attempt *attempt)
         state_skipped(attempt->capture, outcome.hindrance);
     }
     adopt_watched_site(attempt);
-    return outcome.value != NULL;
+    return outcome.value;
 }

@@ -13,6 +13,16 @@ struct survey {
     int bound;
 };
 
+PyObject *items_of(PyObject *container)
+{
+    if (!is_kind(container, TYPE_DICT))
+        return container;
+    PyObject *items = PyList_New(0), *key, *value;
+    for (ssize_t at = 0; PyDict_Next(container, &at, &key, &value);)
+        PyList_Append(items, value);
+    return items;
+}
+
 static bool is_pytree_node(PyObject *value)
 {
     PyObject *known = module_global("torch.utils._pytree", "SUPPORTED_NODES");
@@ -117,11 +127,14 @@ static void note_if_cut(const struct survey *survey)
               clone_format("the %s are very many or very deep, and some were not examined", survey->name));
 }
 
+static PyObject *function_of(const struct attempt *attempt)
+{
+    return is_module(attempt->callable) ? guarded_attribute(attempt->callable, "forward") : attempt->callable;
+}
+
 void state_inputs(const struct attempt *attempt, PyObject *given)
 {
-    PyObject *function = attempt->callable;
-    if (is_module(function))
-        function = guarded_attribute(function, "forward");
+    PyObject *function = function_of(attempt);
     struct survey survey = {attempt->capture, "inputs", .bound = is_instance(function, PyMethod_Type)};
     survey.code = guarded_attribute(function, "__code__");
 
@@ -142,6 +155,9 @@ void state_outputs(const struct attempt *attempt, PyObject *result)
 {
     struct survey survey = {.capture = attempt->capture, .name = "outputs"};
     describe(&survey, result, "", NULL, -1, 0);
+    PyObject *code = guarded_attribute(function_of(attempt), "__code__");
+    trace_bool(attempt->capture, "may_return_sizes",
+               code_uses(code, "size") || code_uses(code, "shape") || code_uses(code, "numel"));
     note_if_cut(&survey);
 }
 
@@ -172,7 +188,7 @@ void state_sizes(const struct attempt *attempt)
             if (!looks_like_size(value))
                 continue;
             passed = true;
-            if (reached && frame_mentions(frame, text_of(name)))
+            if (reached && is_tensor(value) && frame_mentions(frame, text_of(name)))
                 fact_text(capture, NULL, text_of(name));
         }
         if (!reached)

@@ -24,11 +24,16 @@ static bool is_stray_tensor(const struct strays *strays, PyObject *tensor)
            guarded_attribute(tensor, "requires_grad") == Py_True;
 }
 
+static PyObject *weights_of(PyObject *module)
+{
+    return guarded_list(guarded_method(module, "parameters", NULL).value);
+}
+
 static bool is_stray_module(const struct strays *strays, PyObject *module)
 {
     if (tree_find(&strays->attempt->tree, module))
         return false;
-    PyObject *weights = guarded_list(guarded_method(module, "parameters", NULL).value);
+    PyObject *weights = weights_of(module);
     for (ssize_t i = 0; i < item_count(weights); i++)
         if (is_stray_tensor(strays, item_at(weights, i)))
             return true;
@@ -71,8 +76,12 @@ static void search(struct strays *strays, struct stray at, int depth)
     if (!object || depth == DEPTH_LIMIT || strays->count == STRAY_LIMIT || ++strays->visits > VISIT_LIMIT)
         return;
     if (is_tensor(object) || is_module(object)) {
-        if (is_tensor(object) ? is_stray_tensor(strays, object) : is_stray_module(strays, object))
-            strays->found[strays->count++] = at;
+        if (!(is_tensor(object) ? is_stray_tensor(strays, object) : is_stray_module(strays, object)))
+            return;
+        /* The replay may assign the attribute anew. */
+        Py_IncRef(at.value);
+        Py_IncRef(at.holder);
+        strays->found[strays->count++] = at;
         return;
     }
     for (ssize_t i = 0; i < item_count(object) && i < ITEM_LIMIT; i++)
@@ -184,8 +193,19 @@ static void state_outsider(const struct attempt *attempt)
     trace_part_end(attempt->capture);
 }
 
-void state_strays(const struct attempt *attempt, const struct strays *strays, bool replayed)
+static bool is_in_history(PyObject *value, PyObject *history)
 {
+    PyObject *tensors = is_module(value) ? weights_of(value) : Py_BuildValue("[O]", value);
+    for (ssize_t i = 0; i < item_count(tensors); i++)
+        if (PyDict_GetItem(history, identity(item_at(tensors, i))) ||
+            PyDict_GetItem(history, identity(guarded_attribute(item_at(tensors, i), "grad_fn"))))
+            return true;
+    return false;
+}
+
+void state_strays(const struct attempt *attempt, const struct strays *strays, PyObject *result)
+{
+    PyObject *history = history_of(strays->count ? result : NULL);
     struct capture *capture = attempt->capture;
     for (const struct stray *stray = strays->found; stray < strays->found + strays->count; stray++) {
         const char *holder =
@@ -198,10 +218,12 @@ void state_strays(const struct attempt *attempt, const struct strays *strays, bo
         fact_text(capture, "holds", stray_kind(stray->value));
         fact_bool(capture, "named", is_named(stray));
         fact_bool(capture, "failing", is_failing(attempt, stray));
-        if (replayed && stray->calls)
-            fact_bool(capture, "called", PyDict_Size(stray->calls) > 0);
+        if (result && (stray->calls || PyDict_Size(history)))
+            fact_bool(capture, "used",
+                      (stray->calls && PyDict_Size(stray->calls)) || is_in_history(stray->value, history));
         trace_item_end(capture);
     }
-    trace_bool(capture, "strays_cut", strays->count == STRAY_LIMIT || strays->visits > VISIT_LIMIT);
+    trace_bool(capture, "strays_cut",
+               strays->count == STRAY_LIMIT || strays->visits > VISIT_LIMIT || clone_out_of_time());
     state_outsider(attempt);
 }

@@ -294,6 +294,13 @@ def layers_in_a_dict():
     run(forward, heads={"a": nn.Linear(4, 4)}, teacher=[nn.Linear(4, 4)])
 
 
+@scenario(STRAY, paths=[".blocks[2].layers[0]"])
+def layers_in_a_list_after_weight_norm():
+    trace(
+        Net(nn.utils.weight_norm(nn.Linear(4, 4)), block(through_layers, layers=[nn.Linear(4, 4)])), example()
+    )
+
+
 @scenario(STRAY, paths=[BLOCK + ".parts.project"])
 def layer_in_a_plain_object():
     def forward(self, x):
@@ -309,6 +316,16 @@ def parameters_in_a_list():
         return x * self.gains[0]  # fails
 
     run(forward, gains=[nn.Parameter(torch.ones(4))])
+
+
+@scenario(STRAY, paths=[BLOCK + ".tied[0]", BLOCK + ".layers[0]"])
+def weight_of_a_layer_that_is_never_called():
+    def forward(self, x):
+        weight = self.tied[0].weight
+        x = F.linear(x, weight)  # fails
+        return self.layers[0](x) if self.layers else x * self.unused
+
+    run(forward, tied=[nn.Linear(4, 4)], layers=[nn.Linear(4, 4)], unused=torch.ones(4, requires_grad=True))
 
 
 @scenario(STRAY, paths=[BLOCK + ".gain"], says=["nn.Parameter"])
@@ -388,6 +405,21 @@ boundary("input_is_a_number", ["[1]"], extra=3, says=["torch.tensor"])
 boundary("input_is_an_array", ["[1]"], extra=np.ones(2), says=["NumPy float64[2]"])
 boundary("input_has_text", ["[1][0]['name']"], extra=[{"image": example(), "name": "secret"}])
 boundary("input_is_an_object", ["[1]"], extra=types.SimpleNamespace(token="secret"))
+
+
+@scenario(BOUNDARY, paths=["[1]"], marked=False)
+def output_of_kernels_that_use_threads():
+    def forward(self, x):
+        rows = self.convolve(x).view(16, 64, 64) * float((np.ones((300, 300)) @ np.ones((300, 300))).max())
+        return torch.bmm(rows, rows).softmax(-1).view(-1, 256) @ torch.ones(256, 256), None
+
+    torch.set_num_threads(2)
+    trace(block(forward, convolve=nn.Conv2d(8, 8, 3, padding=1)), torch.ones(2, 8, 64, 64))
+
+
+@scenario(BOUNDARY, paths=["[3]"], marked=False)
+def output_sizes_are_tensors():
+    trace(block(lambda self, x: (x + 1, x.size(0), x.shape, None)), example())
 
 
 @scenario(BOUNDARY, paths=["['extra']"], since=(2, 0), marked=False)

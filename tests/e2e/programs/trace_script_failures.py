@@ -91,6 +91,27 @@ def value_against_its_annotation():
     run(Annotated(depth="3"))
 
 
+@scenario(ATTRIBUTE, [BLOCK + ".act", ".blocks[3].act", ".blocks[4].act"])
+def every_callable_that_cannot_be_compiled():
+    class Activation(Block):
+        def forward(self, x):
+            return self.act(x)  # fails
+
+    choices = [functools.partial(torch.relu), torch.tanh, np.tanh, lambda x: x]
+    run(*(Activation(act=act) for act in choices))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".strides"], ["in __init__"])
+def attribute_of_the_class():
+    class Strided(nn.Module):
+        strides = [8, 16]
+
+        def forward(self, x):
+            return x * self.strides[0]  # fails
+
+    run(Strided())
+
+
 @scenario(ATTRIBUTE, [BLOCK + ".cache"], ["Optional"])
 def none_becomes_a_tensor():
     def forward(self, x):

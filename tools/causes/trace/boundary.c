@@ -13,6 +13,8 @@ struct side {
     bool is_output;
     /* The tracer of torch.jit.trace is stricter than the one that the ONNX exporter runs. */
     bool typed;
+    /* An int that the eager run returns may be a size, which is a tensor under tracing. */
+    bool spare_ints;
 };
 
 static bool is_container(const json_t *value)
@@ -91,6 +93,9 @@ static enum flaw flaw_for_tracer(const struct side *side, size_t index)
 {
     const struct attempt *attempt = side->attempt;
     const json_t *value = json_array_get(side->values, index);
+    if (side->is_output && text_is(value, "type", "int") &&
+        (side->spare_ints || text_is(parent_of(side, value), "type", "Size")))
+        return SOUND;
     if (!is_container(value))
         return text_is(value, "kind", "tensor") ? SOUND : FOREIGN;
     if (side->is_output && is_nested_too_deep(side, value))
@@ -254,7 +259,8 @@ static bool explain_side(const struct side *side)
         advised = get_text(value, "type");
     }
     put_text(report, "root", root);
-    put_bool(report, "complete", side->typed && !get_bool(side->attempt->trace, "values_cut"));
+    put_bool(report, "complete",
+             side->typed && !side->spare_ints && !get_bool(side->attempt->trace, "values_cut"));
     conclude(side->attempt, side->is_output);
     return true;
 }
@@ -295,7 +301,7 @@ static bool explain_lost_output(const struct attempt *attempt)
         return false;
     conclude(attempt, true);
     AUTO_FREE char *message = without_data(attempt->message);
-    add_finding(attempt->report, "error", "%.*s", (int)strcspn(message, "\n"), message);
+    add_finding(attempt->report, "error", "%s: %.*s", attempt->error, (int)strcspn(message, "\n"), message);
     add_note(attempt->report, NOTE_NOT_EXAMINED, "the output was not examined: the model %s",
              has_text(attempt->trace, "eager.why") ? get_text(attempt->trace, "eager.why")
                                                    : "failed when run again");
@@ -314,7 +320,9 @@ bool explain_boundary(const struct attempt *attempt)
     bool in_tracer = typed && equal(attempt->error, "RuntimeError") && contains(raiser, "trace");
     if (!in_tracer && !says_it_refused(attempt))
         return false;
-    return explain_side(&(struct side){attempt, get(attempt->trace, "inputs"), false, typed}) ||
-           explain_side(&(struct side){attempt, get(attempt->trace, "outputs"), true, typed}) ||
-           explain_lost_output(attempt);
+    const json_t *outputs = get(attempt->trace, "outputs");
+    bool sizes = get_bool(attempt->trace, "may_return_sizes");
+    return explain_side(&(struct side){attempt, get(attempt->trace, "inputs"), false, typed, false}) ||
+           explain_side(&(struct side){attempt, outputs, true, typed, sizes}) ||
+           explain_side(&(struct side){attempt, outputs, true, typed, false}) || explain_lost_output(attempt);
 }

@@ -109,6 +109,14 @@ static void add_eager_outcome(const struct attempt *attempt)
                  attempt->activity, get_text(eager, "why"));
 }
 
+static bool passes_through(const struct attempt *attempt, const char *module)
+{
+    for_each_item(frame, get(attempt->facts, "script_frames"))
+        if (text_is(frame, "module", module))
+            return true;
+    return false;
+}
+
 static void advise_on_remainder(const struct attempt *attempt)
 {
     json_t *report = attempt->report;
@@ -120,6 +128,12 @@ static void advise_on_remainder(const struct attempt *attempt)
         advise_on_arguments(attempt);
     } else if (contains(message, "backward hooks")) {
         add_fix(report, "remove the backward hooks of %s before tracing", attempt->subject);
+    } else if (ran_eagerly(attempt) && passes_through(attempt, "torch.utils.checkpoint")) {
+        add_fix(report, "turn gradient checkpointing off before %s", attempt->activity);
+    } else if (is_export(attempt) && !get_bool(attempt->trace, "subject.module")) {
+        add_fix(report, "export an nn.Module whose forward() makes this call");
+    } else if (engine_is(attempt, "serializer") && get_bool(attempt->trace, "subject.module")) {
+        add_fix(report, "save what torch.export.export(model, inputs) returns, and not the model");
     } else if (raised(attempt, "ConstraintViolationError")) {
         add_fix(
             report,

@@ -5,7 +5,7 @@
 static const struct remedy {
     const char *trouble, *detail, *before, *after;
 } remedies[] = {
-    {"numpy-number", "from NumPy", "convert ", " with int(), float() or .item() where it is assigned"},
+    {"numpy-number", "from NumPy", "convert ", " with int(), float() or bool() where it is assigned"},
     {"array", "from NumPy", "make ",
      " a buffer with register_buffer() and torch.from_numpy(), or use .tolist()"},
     {"modules", "whose layers are not submodules", "make ", " an nn.ModuleList or an nn.ModuleDict"},
@@ -20,6 +20,8 @@ static const struct remedy {
      " to the type that its class annotates, or mend the annotation"},
     {"reassigned", "which forward() assigns another type to", "annotate ",
      " in the class body with a type that fits both values, such as Optional[Tensor]"},
+    {"class-level", "which belongs to the class, where the compiler does not look", "assign ",
+     " in __init__, as a number, a list or a tensor"},
     {"object", "which TorchScript has no type for", "copy the numbers and strings that forward() reads from ",
      " into attributes of their own in __init__"},
 };

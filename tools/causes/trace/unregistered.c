@@ -4,9 +4,9 @@
 /* A stored result is often only there to be looked at, so its being named is the weakest sign. */
 static bool is_used(const json_t *stray, bool last_resort)
 {
-    if (get_bool(stray, "failing") || get_bool(stray, "called"))
+    if (get_bool(stray, "failing") || get_bool(stray, "used"))
         return true;
-    bool doubtful = get(stray, "called") || text_is(stray, "holds", "result");
+    bool doubtful = get(stray, "used") || text_is(stray, "holds", "result");
     return get_bool(stray, "named") && (!doubtful || last_resort);
 }
 
@@ -103,6 +103,9 @@ bool explain_unregistered(const struct attempt *attempt)
         "%s knows only the weights in state_dict() and takes any other tensor for a constant, which may "
         "not require grad; optimizers, .to() and checkpoints miss them too",
         attempt->activity);
+    if (get_bool(attempt->trace, "strays_cut"))
+        add_note(attempt->report, NOTE_LIMIT,
+                 "the model's attributes are very many, and some were not examined");
     if (!count && outsider)
         add_finding(attempt->report, "layer",
                     "this line calls a %s that is not one of the model's submodules",

@@ -15,8 +15,8 @@ static const char *after_brackets(const char *open)
     return open;
 }
 
-/* The first expression of the line that reads a size, such as `frames.size(1)`; or NULL. */
-static char *size_expression(const char *source)
+/* Adds each expression of the line that reads a size, such as `frames.size(1)`. */
+static void find_sizes(const char *source, json_t *sizes)
 {
     for (const char *dot = source; (dot = strchr(dot, '.')); dot++) {
         if (!starts_with(dot, ".size(") && !starts_with(dot, ".shape[") && !starts_with(dot, ".numel("))
@@ -29,9 +29,21 @@ static char *size_expression(const char *source)
         bool whole_shape = memchr(dot, ':', end - dot) || (starts_with(dot, ".size()") && end[-1] == ')');
         bool frozen = start - source >= 4 && starts_with(start - 4, "int(") && *end == ')';
         if (start < dot && *start != '.' && !whole_shape && !frozen)
-            return format_string("%.*s", (int)(end - start), start);
+            push(sizes, new_bytes(start, end - start));
     }
-    return NULL;
+}
+
+/* "a, b and c", with each between `before` and `after`; or NULL if there is none. */
+static char *join_sizes(const json_t *sizes, const char *before, const char *after)
+{
+    AUTO_TEXT struct text joined = {0};
+    for_each_item(size, sizes)
+        text_printf(&joined, "%s%s%s%s",
+                    !size_index                               ? ""
+                    : size_index + 1 < json_array_size(sizes) ? ", "
+                                                              : " and ",
+                    before, as_text(size), after);
+    return joined.length ? text_take(&joined) : NULL;
 }
 
 static bool warned_at_failure(const struct attempt *attempt, const char *about)
@@ -75,17 +87,18 @@ static bool size_is_to_blame(const struct attempt *attempt)
            (equal(attempt->error, "TypeError") && contains(attempt->message, "Tensor"));
 }
 
-static void advise_on_size(const struct attempt *attempt, const char *size)
+static void advise_on_sizes(const struct attempt *attempt, const json_t *sizes)
 {
     json_t *report = attempt->report;
-    if (size && contains(attempt->source, ".arange(") && !contains(attempt->source, "torch.arange("))
-        add_fix(report, "loop over range(%s) in place of NumPy's arange", size);
-    if (size)
-        add_fix(report, "write int(%s); the trace then holds for this size only", size);
+    AUTO_FREE char *frozen = join_sizes(sizes, "int(", ")");
+    if (frozen && contains(attempt->source, ".arange(") && !contains(attempt->source, "torch.arange("))
+        add_fix(report, "use range(%s) in place of NumPy's arange", as_text(json_array_get(sizes, 0)));
+    if (frozen)
+        add_fix(report, "write %s; the trace then holds only for the size of the example", frozen);
     else
         add_fix(report,
                 "wrap each size that reaches this line in int(...), or write [int(n) for n in x.shape]; "
-                "the trace then holds for those sizes only");
+                "the trace then holds only for the size of the example");
     add_fix(report, "if the size must stay free, compute with torch operations only%s",
             can_script(attempt) ? ", or move the computation into a @torch.jit.script function" : "");
 }
@@ -94,10 +107,11 @@ bool explain_traced_size(const struct attempt *attempt)
 {
     if (!size_is_to_blame(attempt))
         return false;
-    AUTO_FREE char *size = size_expression(attempt->source);
-    const json_t *variable = json_array_get(get(attempt->trace, "sizes.names"), 0);
-    if (!size && variable)
-        size = format_string("%s", as_text(variable));
+    AUTO_JSON json_t *sizes = new_array();
+    find_sizes(attempt->source, sizes);
+    for_each_item(name, get(attempt->trace, "sizes.names"))
+        push(sizes, json_incref(name));
+    const char *size = json_array_size(sizes) == 1 ? as_text(json_array_get(sizes, 0)) : NULL;
     set_cause(attempt->report, CAUSE, "%s made a size a tensor, and %s uses it as a Python number",
               attempt->api, attempt->subject);
     blame_site(attempt);
@@ -108,7 +122,7 @@ bool explain_traced_size(const struct attempt *attempt)
     if (!ran_eagerly(attempt))
         add_note(attempt->report, NOTE_INFERRED,
                  "the cause rests on the error and the line; no eager run confirmed it");
-    advise_on_size(attempt, size);
+    advise_on_sizes(attempt, sizes);
     return true;
 }
 
