@@ -96,6 +96,20 @@ def test_the_issue_holds_the_traceback_as_python_printed_it(sandbox):
     assert "```pytb\n" + "\n".join(printed) + "\n```" in next(sandbox.reports.glob("*.md")).read_text()
 
 
+def test_the_issue_has_the_versions_that_the_bug_template_asks_for(sandbox, env):
+    sandbox.python(env, "import threading, torch; torch.save([threading.Lock()], 'last.pt')")
+    versions = next(sandbox.reports.glob("*.md")).read_text().split("### Versions")[1]
+    assert "PyTorch version: {}.{}.".format(*env.torch) in versions
+    for line in (
+        "Is debug build: False",
+        "CUDA used to build PyTorch: ",
+        "Python version: 3.",
+        "OS: ",
+        "numpy",
+    ):
+        assert line in versions
+
+
 @pytest.mark.parametrize("filler", ["x", "`", "\x01", "a@ ", "\u00e9", "word\n"])
 def test_the_issue_always_fits(sandbox, report, filler):
     long = filler * 3000

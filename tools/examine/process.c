@@ -48,10 +48,10 @@ static void find_torch_version(const char *library, json_t *environment)
         put_version(environment, suffix + strlen(".so."));
 }
 
-static const char *find_library(const struct host *host, const char *prefix)
+static const char *find_library(const struct host *host, const char *part)
 {
     for (size_t i = 0; i < host->mapping_count; i++)
-        if (starts_with(base_name(host->mappings[i].path), prefix))
+        if (contains(host->mappings[i].path, part))
             return host->mappings[i].path;
     return NULL;
 }
@@ -66,7 +66,7 @@ static void describe_build(const char *library, json_t *environment)
                    {"torch_hip", "\nhip"},
                    {"torch_git", "\ngit_version"}};
     AUTO_TEXT struct text contents = {0};
-    read_beside(library, "../version.py", &contents);
+    read_beside(library, "version.py", &contents);
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         const char *line = strstr(text_string(&contents), members[i].line);
         const char *value = line ? line + 1 + strcspn(line + 1, "=\n") : "";
@@ -98,7 +98,7 @@ static int is_relevant_record(const struct dirent *entry)
 
 static void list_packages(const char *library, json_t *environment)
 {
-    AUTO_FREE char *folder = beside(library, "../..");
+    AUTO_FREE char *folder = beside(library, "..");
     AUTO_FREE struct dirent **records = NULL;
     AUTO_TEXT struct text list = {0};
     int count = scandir(folder, &records, is_relevant_record, alphasort);
@@ -130,12 +130,12 @@ static void put_command(const struct host *host, json_t *found)
 static void examine_process(struct host *host, const json_t *facts, json_t *found)
 {
     json_t *environment = object_at(found, "environment");
-    const char *libtorch = find_library(host, "libtorch_cpu.so");
-    libtorch = libtorch ? libtorch : find_library(host, "libtorch.so");
+    const char *libtorch = find_library(host, "/libtorch_cpu.so");
+    libtorch = libtorch ? libtorch : find_library(host, "/libtorch.so");
     if (libtorch && !has_text(facts, "environment.torch"))
         find_torch_version(libtorch, environment);
     /* Conda keeps libtorch outside the Python package, but not the bindings. */
-    const char *bindings = find_library(host, "libtorch_python.so");
+    const char *bindings = find_library(host, "/torch/_C.");
     if (bindings) {
         describe_build(bindings, environment);
         list_packages(bindings, environment);
