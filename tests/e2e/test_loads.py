@@ -1,6 +1,7 @@
 """Failed loads under Python."""
 
 import pytest
+from harness import Env
 from load_answers import check_scenarios
 
 
@@ -56,3 +57,13 @@ def test_lightning_leads_to_the_file_and_to_the_users_line(sandbox, env):
     report = sandbox.python(env, source).report
     assert (report["cause"]["id"], report["location"]["line"]) == ("truncated-archive", 6)
     assert report["file"]["path"].endswith("last.ckpt")
+
+
+@pytest.mark.needs(names=["torch-1.8"], also=["local"])
+def test_the_fix_for_numpy_2_works_under_numpy_1(sandbox, env):
+    save = "import numpy, torch; torch.save({'mean': numpy.float32(1), 'means': numpy.ones(2)}, 'stats.pt')"
+    assert sandbox.python(Env("local"), save, agent=False).status == 0
+    load = "import torch; torch.load('stats.pt')"
+    fix = sandbox.python(env, load).report["cause"]["fixes"][1]
+    mended = sandbox.python(env, fix.split("before loading: ")[1] + "\n" + load)
+    assert (mended.status, mended.reports) == (0, []), mended.stderr

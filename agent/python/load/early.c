@@ -4,6 +4,7 @@
  * By then the buffer that torch.load was reading may be closed, its temporary file deleted and its
  * safe_globals block left; and safetensors.safe_open leaves no frame that has its argument.
  */
+#include "agent/core/objects.h"
 #include "agent/python/incident.h"
 #include "agent/python/patch.h"
 
@@ -14,25 +15,22 @@ typedef PyObject *(*constructor)(PyObject *, PyObject *, PyObject *);
 
 static initializer exception_init;
 static constructor safe_open_new;
+static PyObject *(*running_globals)(void);
 
+/* Every RuntimeError comes by here, and asking for its frame would cost several times as much. */
 static bool runs_in_torch_serialization(void)
 {
-    PyObject *running = PyEval_GetFrame();
-    struct frame frame;
-    if (running)
-        frame_read(running, &frame);
-    return running && frame_is(&frame, "torch.serialization", NULL);
+    return same_text(text_of(dict_item(running_globals(), "__name__")), "torch.serialization");
 }
 
 static int init_hook(PyObject *exception, PyObject *arguments, PyObject *keywords)
 {
     int result = exception_init(exception, arguments, keywords);
     struct visit visit;
-    if (result != 0 || !visit_begin(&visit))
+    if (result != 0 || !Py_IsInitialized() || !runs_in_torch_serialization() || !visit_begin(&visit))
         return result;
-    if (runs_in_torch_serialization())
-        incident_raised(&(struct visit){.type = type_of(exception), .value = exception},
-                        &(struct pickle_call){PICKLE_NONE});
+    incident_raised(&(struct visit){.type = type_of(exception), .value = exception},
+                    &(struct pickle_call){PICKLE_NONE});
     visit_end(&visit);
     return result;
 }
@@ -70,6 +68,9 @@ static void install(void)
 {
     watch_safe_open();
     if (!loaded_module("torch._C"))
+        return;
+    running_globals = find_symbol("PyEval_GetGlobals");
+    if (!running_globals)
         return;
     watch_creation(*PyExc_RuntimeError);
     watch_creation(module_global("_pickle", "UnpicklingError"));

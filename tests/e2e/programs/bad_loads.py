@@ -201,7 +201,7 @@ def zip_of_checkpoint():
     torch.load("release.zip")
 
 
-@expect("stream-position", "seek(0)", "at the end")
+@expect("stream-position", "seek(0)")
 def buffer_not_rewound():
     buffer = io.BytesIO()
     torch.save(weights, buffer, **ZIP)

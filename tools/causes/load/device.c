@@ -18,8 +18,11 @@ static void advise(const struct load *load)
 {
     if (get_bool(load->facts, "load.nested_tensors")) {
         add_finding(load->report, "why", "plain pickle wrote these tensors, so no map_location reaches them");
-        add_fix(load->report, "before loading: torch.storage._load_from_bytes = lambda b: "
-                              "torch.load(io.BytesIO(b), map_location='cpu')");
+        add_fix(load->report,
+                "before loading: torch.storage._load_from_bytes = lambda b: "
+                "torch.load(io.BytesIO(b), map_location='cpu'%s)",
+                load->torch >= VERSION(2, 6) ? ", weights_only=False" : "");
+        add_finding(load->report, "beware", "a plain pickle can run any code, whatever weights_only says");
         if (!is_unpickler(load) && format_is(load, "pickle"))
             advise_loader(load, load->file, load->path);
         add_fix(load->report, "where it is saved, use torch.save, or move the tensors to the CPU first");
