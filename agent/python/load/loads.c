@@ -152,6 +152,13 @@ static bool accept_unpickling(const struct incident *incident, struct recognitio
     return true;
 }
 
+/* The argument is often a temporary. A Path keeps its text once it has been asked for it. */
+static uint64_t remember_path(PyObject *path)
+{
+    const char *text = text_of(is_kind(path, TYPE_STR) ? path : builtin_member(path, "_str"));
+    return input_remember(&(struct input){*text ? text : NULL, .descriptor = -1, .size = -1, .position = -1});
+}
+
 static const char *api_without_frames(const struct incident *incident)
 {
     switch (incident->call.function) {
@@ -197,6 +204,8 @@ static bool recognize(const struct incident *incident, struct recognition *found
         return found->api != NULL;
     if (needs_no_report(incident, found->entry))
         return false;
+    if (incident->seen == SEEN_RAISED && !loader && incident->call.function == PICKLE_NONE)
+        found->distinction = remember_path(incident->call.file);
     if (incident->seen == SEEN_RAISED)
         return loader || incident->call.function == PICKLE_NONE || accept_unpickling(incident, found);
     if (same_text(found->api, "torch.export.load"))

@@ -179,7 +179,8 @@ def path_from_windows():
 
 @expect("version-skew", "latin1")
 def written_by_python_2():
-    pickle.loads(b"\x80\x02U\x02\xff\xfe.")
+    with open(write("cifar.pkl", b"\x80\x02U\x02\xff\xfe."), "rb") as file:
+        pickle.load(file)
 
 
 class Fussy:
