@@ -3,9 +3,7 @@
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from measure import PROGRAM, Env, environment, interleave, ratio, run, show
@@ -18,24 +16,16 @@ model = torch.nn.Sequential(torch.nn.Identity())
 model[0].cache = torch.eye(2).to_mkldnn()
 torch.jit.save(torch.jit.script(model), io.BytesIO())
 """
-MANY_CULPRITS = """
-import pickle, threading
-model = {f"encoder.layers.{i}.attention": {"guard": threading.Lock()} for i in range(1000)}
-pickle.dumps(model)
-"""
 
 
-def fail(python, source, folder, **variables):
-    (folder / "train.py").write_text(source)
-    variables = environment(True, SERIALDIAG_DIR=folder / "made", SERIALDIAG_TIMEOUT=60, **variables)
-    start = time.perf_counter()
-    subprocess.run([python, folder / "train.py"], env=variables, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - start
+def real_report(folder):
+    (folder / "train.py").write_text(TORCH_FAILURE)
+    variables = environment(True, SERIALDIAG_DIR=folder / "made", SERIALDIAG_TIMEOUT=60, SERIALDIAG_REDACT=0)
+    subprocess.run([Env("torch-2.14").python, folder / "train.py"], env=variables, stderr=subprocess.DEVNULL)
+    return json.loads(next(folder.glob("made/*.json")).read_text())
 
 
-def grouping(folder):
-    fail(Env("torch-2.14").python, TORCH_FAILURE, folder)
-    report = json.loads(next(folder.glob("made/*.json")).read_text())
+def grouping(folder, report):
     (folder / "all").mkdir()
     for rank in range(REPORTS):
         report["environment"].update(rank=rank, host=f"node{rank // 8}")
@@ -53,18 +43,21 @@ def grouping(folder):
     )
 
 
-def redaction(folder):
-    on, off = interleave(
-        9,
-        *(
-            lambda setting=setting: fail(sys.executable, MANY_CULPRITS, folder, SERIALDIAG_REDACT=setting)
-            for setting in "10"
-        ),
-    )
-    figures = f"{statistics.median(on):.3f} s / {statistics.median(off):.3f} s"
-    show("a failure with 1,000 culprits: redacted / not", figures, ratio(on, off))
+def redaction(folder, report):
+    paths = [f".encoder.layers[{i}].attention.cache['past_keys']" for i in range(1000)]
+    culprit = {"type": "_thread.lock", "detail": "lambda from /srv/project/train.py:41"}
+    culprits = [{**culprit, "path": f"{path}.guard", "holder": path} for path in paths]
+    (folder / "many.json").write_text(json.dumps({**report, "culprits": culprits}))
+
+    def timed(setting):
+        return lambda: run(PROGRAM, "show", folder / "many.json", SERIALDIAG_REDACT=setting).cpu_seconds
+
+    on, off = interleave(15, timed(1), timed(0))
+    figures = f"{statistics.median(on) * 1000:.0f} ms / {statistics.median(off) * 1000:.0f} ms of CPU"
+    show("show 1,000 culprits: redacting them / not", figures, ratio(on, off))
 
 
-for benchmark in grouping, redaction:
-    with tempfile.TemporaryDirectory() as name:
-        benchmark(Path(name))
+with tempfile.TemporaryDirectory() as name:
+    sample = real_report(Path(name))
+    redaction(Path(name), sample)
+    grouping(Path(name), sample)
