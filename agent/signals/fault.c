@@ -109,9 +109,13 @@ uintptr_t fault_register(const struct fault *fault, int which)
     return fault->context ? (uintptr_t)fault->context->uc_mcontext.gregs[which] : 0;
 }
 
+/* Either a push has gone below the stack's end, or a new frame has taken the stack pointer there. */
 bool fault_is_overflow(const struct fault *fault)
 {
     uintptr_t stack_pointer = fault_register(fault, REG_RSP);
-    return fault->number == SIGSEGV && fault->address &&
-           fault->address - (stack_pointer - RED_ZONE_BYTES) < FRAME_BYTES;
+    if (fault->number != SIGSEGV || !fault->address ||
+        fault->address - (stack_pointer - RED_ZONE_BYTES) >= FRAME_BYTES)
+        return false;
+    char byte;
+    return fault->address <= stack_pointer || !peek(stack_pointer, &byte, sizeof byte);
 }

@@ -24,12 +24,11 @@ static bool holds_data(struct search *search, uint64_t tensor)
         char class[CXX_NAME_CAPACITY];
         if (!cxx_class_name(host, storage, class) || !contains(class, "StorageImpl"))
             continue;
-        for (uint64_t field = 16; field <= 32; field += 8) {
-            uint64_t data = host_word(host, storage + field);
-            const struct mapping *mapping = host_mapping(host, data);
-            /* In 1.4 the element type comes first, and is one of a library's constants. */
-            if (mapping && !contains(mapping->path, ".so"))
-                return is_held(search->held, data);
+        /* The data's address is followed by its deleter's. */
+        for (uint64_t field = storage + 16; field <= storage + 32; field += 8) {
+            const struct mapping *code = host_mapping(host, host_word(host, field + 8));
+            if (code && code->executable)
+                return is_held(search->held, host_word(host, field));
         }
     }
     return false;
