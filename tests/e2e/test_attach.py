@@ -132,7 +132,7 @@ def test_the_library_is_found_in_lib_or_else_asked_for(sandbox, native):
     program = shutil.copy(PROGRAM, sandbox.cwd / "bin")
     with started(sandbox, native) as target:
         assert target.line() == "ready"
-        assert "name it with --library" in sandbox.run(program, "attach", target.pid, agent=False).stderr
+        assert "set SERIALDIAG_LIBRARY" in sandbox.run(program, "attach", target.pid, agent=False).stderr
         library = shutil.copy(LIBRARY, sandbox.cwd / "lib")
         assert sandbox.run(program, "attach", *PATIENT, target.pid, agent=False).status == 0
         assert str(library) in target.proc("maps")

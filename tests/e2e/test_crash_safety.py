@@ -24,12 +24,15 @@ def output(*command):
 def call_graph():
     names, targets = {}, {}
     for line in output("objdump", "-d", "--no-show-raw-insn", "-j", ".text").splitlines():
-        if start := re.match(r"([0-9a-f]+) <(.*)>:", line):
+        start = re.match(r"([0-9a-f]+) <(.*)>:", line)
+        jump = re.search(r"\t(?:call|j\w+) +(?:\*.*# )?([0-9a-f]+) <([^>]*)>", line)
+        if start:
             function = int(start[1], 16)
             names[function], targets[function] = start[2], set()
-        elif jump := re.search(r"\t(?:call|j\w+) +(?:\*.*# )?([0-9a-f]+) <([^>]*)>", line):
-            if "@" in jump[2] or "*" not in line:
-                targets[function].add(jump[2].split("@")[0] if "@" in jump[2] else int(jump[1], 16))
+        elif jump and "@" in jump[2]:
+            targets[function].add(jump[2].split("@")[0])
+        elif jump and "*" not in line:
+            targets[function].add(int(jump[1], 16))
     return names, targets
 
 

@@ -55,7 +55,8 @@ class TestUnderPython:
 
     def test_deep_nesting_is_traced_to_its_chain_where_it_crashes(self, env, runs):
         overflows = [run.report for name, run in runs.items() if name.startswith("deep")]
-        assert len(overflows) == (2 if int(env.packages.parent.name.strip("pythont")[2:]) < 12 else 0)
+        minor = int(env.packages.parent.name.split(".")[1].rstrip("t"))
+        assert len(overflows) == (2 if minor < 12 else 0)
         for report in overflows:
             assert (report["cause"]["id"], report["root"]) == ("recursion-limit", "state")
             assert paths(report) == ["['history'].next"]

@@ -53,10 +53,11 @@ def test_the_tensor_that_a_torchscript_save_is_writing(sandbox, env, hung):
 
 
 def test_a_process_that_is_not_saving(sandbox):
-    with started(sandbox, "cat") as target:
+    with started(sandbox, "cat", RANK=3) as target:
         target.go_on()
         target.line()
         run, threads = snapshot(sandbox, target.pid)
         assert run.report["cause"]["id"] == "nothing-under-way"
+        assert run.report["environment"]["rank"] == 3
         assert threads[target.pid]["call"] == "read" and len(threads[target.pid]["frames"]) > 2
         assert target.finish(terminate=False).status == 0

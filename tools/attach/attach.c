@@ -10,24 +10,11 @@
 #include "tools/base/deadline.h"
 #include "tools/base/escape.h"
 #include "tools/base/files.h"
+#include "tools/launch/preload.h"
 #include "tools/report/render.h"
 #include "tools/stack/exports.h"
 
 enum { MAX_VARIABLES = 100000, SECCOMP_STRICT = 1 };
-
-static struct error *find_library(char **library)
-{
-    static const char *const places[] = {"libserialdiag.so", "../lib/libserialdiag.so"};
-    AUTO_FREE char *program = read_link("/proc/self/exe");
-    for (size_t i = 0; program && i < COUNT_OF(places); i++) {
-        AUTO_FREE char *path =
-            format_string("%.*s%s", (int)(base_name(program) - program), program, places[i]);
-        if ((*library = realpath(path, NULL)))
-            return NULL;
-    }
-    return error_create(
-        "libserialdiag.so is neither beside this program nor in ../lib; name it with --library");
-}
 
 /* Linkers put the notes in an object's first page. Returns the attachment's offset in the object, or 0. */
 static int64_t attachment_offset(int descriptor, uint64_t start)

@@ -233,6 +233,23 @@ static void gather_notes(const json_t *threads, json_t *notes)
     }
 }
 
+/* A report takes the rank from this program's environment, where it must be the target's. */
+static void adopt_rank(const struct target *target)
+{
+    static const char *const prefixes[] = {"RANK=", "WORLD_SIZE=", "SLURM_", "OMPI_COMM_WORLD_", "PMI_"};
+    AUTO_FREE char *path = format_string("/proc/%d/environ", target->main.id);
+    AUTO_TEXT struct text variables = {0};
+    error_destroy(read_file(path, 4 << 20, &variables));
+    for (size_t at = 0; at < variables.length; at += strlen(variables.data + at) + 1) {
+        char *variable = variables.data + at, *equals = strchr(variable, '=');
+        for (size_t i = 0; equals && i < COUNT_OF(prefixes); i++) {
+            AUTO_FREE char *name = must(strndup(variable, equals - variable));
+            if (starts_with(variable, prefixes[i]))
+                setenv(name, equals + 1, true);
+        }
+    }
+}
+
 static void state_process(struct target *target, json_t *facts)
 {
     struct timeval now;
@@ -260,6 +277,7 @@ struct error *snapshot(struct target *target, struct text *out)
     AUTO_FREE pid_t *ids = task_ids(target->main.id, &count);
     for (size_t i = 0; i < count; i++)
         put_int(push(threads, new_object()), "id", ids[i]);
+    adopt_rank(target);
     state_process(target, facts);
     count_progress(threads);
     sleep_microseconds(1000L * INTERVAL_MS);
