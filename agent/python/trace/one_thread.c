@@ -41,5 +41,5 @@ void one_thread_apply(void)
         return;
     for (size_t i = 0; i < count; i++)
         setters[i](1);
-    guard_leave();
+    guard_leave(NULL);
 }
