@@ -1,5 +1,7 @@
 #include "agent/python/guard.h"
 
+#include "agent/python/watchdog.h"
+
 struct outcome guard_outcome(PyObject *result)
 {
     struct outcome outcome = {.value = result};
@@ -12,7 +14,8 @@ struct outcome guard_outcome(PyObject *result)
         PyErr_Clear();
         outcome.value = NULL;
     }
-    outcome.hindrance = guard_leave(outcome.error);
+    watchdog_see_error(outcome.error);
+    outcome.hindrance = guard_leave();
     return outcome;
 }
 

@@ -162,8 +162,14 @@ const char *guard_enter(const PyObject *subject)
     return NULL;
 }
 
-const char *guard_leave(PyObject *error)
+const char *guard_leave(void)
 {
     watch->current.subject = NULL;
-    return !watch->filtered && is_instance(error, *PyExc_OSError) ? "acts outside the process" : refusal;
+    return refusal;
+}
+
+void watchdog_see_error(PyObject *error)
+{
+    if (!watch->filtered && is_instance(error, *PyExc_OSError))
+        refusal = "acts outside the process";
 }
