@@ -1,7 +1,5 @@
 #include "agent/python/guard.h"
 
-#include "agent/python/watchdog.h"
-
 struct outcome guard_outcome(PyObject *result)
 {
     struct outcome outcome = {.value = result};
@@ -14,8 +12,7 @@ struct outcome guard_outcome(PyObject *result)
         PyErr_Clear();
         outcome.value = NULL;
     }
-    watchdog_see_error(outcome.error);
-    outcome.hindrance = guard_leave();
+    outcome.hindrance = guard_leave(outcome.error);
     return outcome;
 }
 

@@ -22,7 +22,7 @@ struct outcome {
 
 /* The first returns a hindrance if the code must not be run; otherwise call the second after it. */
 const char *guard_enter(const PyObject *subject);
-const char *guard_leave(void);
+const char *guard_leave(PyObject *error);
 /* Leaves the guard with the result of an API call, and takes its exception. */
 struct outcome guard_outcome(PyObject *result);
 

@@ -162,14 +162,8 @@ const char *guard_enter(const PyObject *subject)
     return NULL;
 }
 
-const char *guard_leave(void)
+const char *guard_leave(PyObject *error)
 {
     watch->current.subject = NULL;
-    return refusal;
-}
-
-void watchdog_see_error(PyObject *error)
-{
-    if (!watch->filtered && is_instance(error, *PyExc_OSError))
-        refusal = "acts outside the process";
+    return !watch->filtered && is_instance(error, *PyExc_OSError) ? "acts outside the process" : refusal;
 }

@@ -32,7 +32,5 @@ bool watch_learn(struct watch *watch);
 /* The rest is for the clone. */
 void watchdog_start(struct watch *watch);
 _Noreturn void watchdog_end(enum ending ending);
-/* Without the filter, a guarded call's error is the only sign that it was refused something. */
-void watchdog_see_error(PyObject *error);
 
 #endif
