@@ -156,10 +156,11 @@ struct naming {
     json_t *facts;
 };
 
+/* As `self`, the root is seen from inside, by a method that the save has called. */
 static bool state_if_root(const char *name, uint64_t value, void *context)
 {
     struct naming *naming = context;
-    if (value != naming->object || *name == '_')
+    if (value != naming->object || *name == '_' || equal(name, "self"))
         return false;
     put_text(naming->facts, "root", name);
     return true;
