@@ -8,7 +8,7 @@
 #include "agent/python/incident.h"
 #include "agent/python/patch.h"
 
-enum { TP_NEW = TP_INIT + 2, TUPLE_AND_KEYWORDS = 3 };
+enum { TP_NEW = TP_INIT + 2, TP_VECTORCALL = TP_MRO + 7, TUPLE_AND_KEYWORDS = 3 };
 
 typedef int (*initializer)(PyObject *, PyObject *, PyObject *);
 typedef PyObject *(*constructor)(PyObject *, PyObject *, PyObject *);
@@ -39,8 +39,12 @@ static int init_hook(PyObject *exception, PyObject *arguments, PyObject *keyword
 static void watch_creation(PyObject *type)
 {
     exception_init = *object_word(*PyExc_BaseException, TP_INIT);
-    if (is_instance(type, PyType_Type) && *object_word(type, TP_INIT) == exception_init)
-        *object_word(type, TP_INIT) = init_hook;
+    if (!is_instance(type, PyType_Type) || *object_word(type, TP_INIT) != exception_init)
+        return;
+    *object_word(type, TP_INIT) = init_hook;
+    /* From 3.14 on, built-in exceptions have a short cut that passes the slot by. */
+    if (python.minor >= 14)
+        *object_word(type, TP_VECTORCALL) = NULL;
 }
 
 static PyObject *safe_open_hook(PyObject *type, PyObject *arguments, PyObject *keywords)
