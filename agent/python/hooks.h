@@ -13,7 +13,7 @@ void hooks_install(void);
 void hooks_patch_pickle(void);
 void hooks_patch_rendering(void);
 
-/* The innermost call of _pickle that this thread is in, if any. Only reads memory. */
+/* The innermost call of _pickle that this thread is in, if any, without its protocol. Only reads memory. */
 bool pickle_call_under_way(struct pickle_call *call);
 
 #endif

@@ -16,13 +16,17 @@ static struct original originals[UNPICKLER_LOAD + 1];
 static ssize_t protocol_offset;
 static THREAD_LOCAL const struct hooked_call *under_way;
 
-static int chosen_protocol(PyObject *given)
+static int protocol_of(const struct hooked_call *hooked)
 {
+    if (hooked->function == PICKLER_DUMP && protocol_offset)
+        return *(int *)((char *)hooked->self + protocol_offset);
+    PyObject *given = argument(&hooked->arguments, hooked->function == PICKLE_DUMP ? 2 : 1, "protocol");
     long protocol = int_of(given, python.minor >= 14 ? 5 : python.minor >= 8 ? 4 : 3);
     int highest = python.minor >= 8 ? 5 : 4;
     return protocol < 0 || protocol > highest ? highest : (int)protocol;
 }
 
+/* Leaves out the protocol, which cannot be read without the GIL. */
 static struct pickle_call decode(const struct hooked_call *hooked)
 {
     const struct arguments *given = &hooked->arguments;
@@ -31,17 +35,13 @@ static struct pickle_call decode(const struct hooked_call *hooked)
     case PICKLE_DUMP:
         call.object = argument(given, 0, "obj");
         call.file = argument(given, 1, "file");
-        call.protocol = chosen_protocol(argument(given, 2, "protocol"));
         break;
     case PICKLE_DUMPS:
         call.object = argument(given, 0, "obj");
-        call.protocol = chosen_protocol(argument(given, 1, "protocol"));
         break;
     case PICKLER_DUMP:
         call.self = hooked->self;
         call.object = argument(given, 0, "obj");
-        call.protocol =
-            protocol_offset ? *(int *)((char *)call.self + protocol_offset) : chosen_protocol(NULL);
         break;
     case PICKLE_LOAD:
         call.file = argument(given, 0, "file");
@@ -61,6 +61,8 @@ COLD static void failed(const struct hooked_call *hooked)
     if (!visit_begin(&visit))
         return;
     struct pickle_call call = decode(hooked);
+    if (call.function <= PICKLER_DUMP)
+        call.protocol = protocol_of(hooked);
     incident_raised(&visit, &call);
     visit_end(&visit);
 }
