@@ -14,7 +14,7 @@ static const struct entry entries[] = {
     {"torch.jit", "create_script_module", "script", "torch.jit.script", ENGINE_COMPILER, "nn_module", NULL,
      NULL},
     {"torch.export", "export", "export", "torch.export.export", ENGINE_EXPORT, "mod", "args", "kwargs"},
-    /* Its first parameter had this name before 2.3. */
+    /* Its first parameter has this name in early releases. */
     {"torch.export", "export", "export", "torch.export.export", ENGINE_EXPORT, "f", "args", "kwargs"},
     {"torch.export", "export_for_training", "export", "torch.export.export_for_training", ENGINE_EXPORT,
      "mod", "args", "kwargs"},
