@@ -66,33 +66,75 @@ static _Noreturn void die_undefined(const char *name)
         KERNEL(SYS_exit_group, 127);
 }
 
-static COLD struct real_cache resolve(const char *name, const void *caller)
+static COLD void *resolve(const char *name, const void *caller)
 {
     KEEP_ERRNO;
-    struct real_cache answer = {.end = UINTPTR_MAX, .generation = objects_generation()};
     struct census census = {.name = name};
     objects_each(count_definition, &census);
     if (!census.first)
         die_undefined(name);
     struct object object;
-    if (census.count > 1 && object_containing(caller, &object)) {
-        answer.function = ask_loader(name, &object);
-        answer.start = object.start;
-        answer.end = object.end;
-    } else if (census.count > 1) {
-        answer.end = 0;
-    }
-    if (!answer.function)
-        answer.function = census.first;
-    return answer;
+    void *chosen = census.count > 1 && object_containing(caller, &object) ? ask_loader(name, &object) : NULL;
+    return chosen ? chosen : census.first;
 }
 
-void *real_function(const char *name, const void *caller, struct real_cache *cache)
+static uint64_t mix(uint64_t a, uint64_t b)
 {
-    if (!cache)
-        return resolve(name, caller).function;
-    uintptr_t from = (uintptr_t)caller;
-    if (from < cache->start || from >= cache->end || cache->generation != objects_generation())
-        *cache = resolve(name, caller);
-    return cache->function;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t mixed = a * odd ^ b;
+    return (mixed ^ mixed >> 32) * odd;
+}
+
+/* glibc's struct dl_find_object, which older headers lack. */
+struct found_object {
+    uint64_t flags;
+    uintptr_t start, end, link_map, unwind_index;
+    uint64_t reserved[7];
+};
+
+static int cannot_find_object(const void *address, struct found_object *found)
+{
+    (void)address, (void)found;
+    return -1;
+}
+
+/*
+ * Changes if another object comes to lie at the address. From glibc 2.35 a throw takes no lock of
+ * the loader's, and neither may we: a thread that held one during a fork() would deadlock the child.
+ */
+static uint64_t identify(const void *address)
+{
+    static int (*_Atomic find_object)(const void *address, struct found_object *found);
+    if (!find_object) {
+        void *provided = find_symbol("_dl_find_object");
+        find_object = provided ? provided : (void *)cannot_find_object;
+    }
+    struct found_object found;
+    if (find_object(address, &found) == 0)
+        return mix(mix(mix(found.start, found.end), found.link_map), found.unwind_index);
+    return mix(objects_generation(), (uintptr_t)address);
+}
+
+/* Threads share this without a lock: a slot that two of them wrote half each fails its check. */
+static struct answer {
+    _Atomic uintptr_t function, check;
+} answers[256];
+
+/* The function's own object may have been unloaded, and loaded again elsewhere. */
+static uint64_t check_of(uint64_t question, uintptr_t function)
+{
+    return mix(mix(question, function), identify((const void *)function));
+}
+
+void *real_function(const char *name, const void *caller)
+{
+    uint64_t question = mix(identify(caller), (uintptr_t)name);
+    struct answer *slot = &answers[question >> 56];
+    uintptr_t function = slot->function;
+    if (!function || slot->check != check_of(question, function)) {
+        function = (uintptr_t)resolve(name, caller);
+        slot->function = function;
+        slot->check = check_of(question, function);
+    }
+    return (void *)function;
 }

@@ -16,8 +16,6 @@
 
 hook_handler on_throw, on_catch;
 
-static THREAD_LOCAL struct real_cache real_throw, real_catch;
-
 static void dismiss(struct suspect *suspect)
 {
     if (suspect->capture)
@@ -81,14 +79,14 @@ static COLD void consider_throw(struct torch_thread *thread, const struct call *
         suspect->caught = false;
         return;
     }
-    const void *const *(*runtime_state)(void) = real_function("__cxa_get_globals", call->caller, NULL);
+    const void *const *(*runtime_state)(void) = real_function("__cxa_get_globals", call->caller);
     /* A writer that has failed fails again as it is closed, and may abort as it is destroyed. */
-    if (operation.entry->kind == ENTRY_WRITE && thread->write_failed_at) {
+    if (operation.entry->kind == ENTRY_WRITE && thread->write_failed) {
         *suspect = (struct suspect){.exception = call->arguments[0], .handling = runtime_state()};
         return;
     }
     if (repeats_absorb(operation_signature(thread, &operation))) {
-        thread->write_failed_at = operation.in_writer ? now_ms() : 0;
+        thread->write_failed = operation.in_writer;
         return;
     }
 
@@ -123,7 +121,7 @@ void *on_throw(const struct call *call, const char *symbol)
     if ((may_be_serializing(torch_thread) || is_write_error(kept_errno)) && !settings_disabled() &&
         torch_thread_create())
         consider_throw(torch_thread, call, kept_errno);
-    return real_function(symbol, call->caller, &real_throw);
+    return real_function(symbol, call->caller);
 }
 
 static COLD void deliver(struct torch_thread *thread)
@@ -139,7 +137,7 @@ static COLD void deliver(struct torch_thread *thread)
     else if (!urgent)
         quiet_budget_charge(suspect->cost_ms);
     if (suspect->is_write)
-        thread->write_failed_at = now_ms();
+        thread->write_failed = true;
 }
 
 /* std::rethrow_exception() throws a stand-in, whose header starts with the address of the real object. */
@@ -158,5 +156,5 @@ void *on_catch(const struct call *call, const char *symbol)
         if (suspect->capture && call_stack_pointer(call) >= suspect->outside)
             deliver(torch_thread);
     }
-    return real_function(symbol, call->caller, &real_catch);
+    return real_function(symbol, call->caller);
 }

@@ -20,7 +20,7 @@ void *on_push_value(const struct call *call, const char *symbol)
 {
     struct torch_thread *thread = torch_thread ? torch_thread : torch_thread_get();
     if (!thread)
-        return real_function(symbol, call->caller, NULL);
+        return real_function(symbol, call->caller);
 
     /* Calls at this depth or deeper have returned. */
     size_t count = thread->call_count;
@@ -31,11 +31,10 @@ void *on_push_value(const struct call *call, const char *symbol)
         thread->calls[count++] = record_of(call, call->arguments[1]);
     thread->call_count = count;
 
-    /* libtorch cannot be unloaded, so an answer for its own calls holds without asking the loader again. */
-    const struct real_cache *known = &thread->push_value;
-    bool nested =
-        count > 1 && (uintptr_t)call->caller >= known->start && (uintptr_t)call->caller < known->end;
-    return nested ? known->function : real_function(symbol, call->caller, &thread->push_value);
+    /* A nested call comes from the same libtorch, and there can be millions of them. */
+    if (count == 1)
+        thread->push_value = real_function(symbol, call->caller);
+    return thread->push_value;
 }
 
 void *on_pickle_save(const struct call *call, const char *symbol)
@@ -45,7 +44,7 @@ void *on_pickle_save(const struct call *call, const char *symbol)
         thread->pickle_save = record_of(call, call->arguments[1]);
         thread->call_count = 0;
     }
-    return real_function(symbol, call->caller, NULL);
+    return real_function(symbol, call->caller);
 }
 
 static bool is_inside(const struct record *outer, const struct call *call)
@@ -67,7 +66,7 @@ static void *note_export(const struct call *call, const char *symbol, const char
         thread->for_mobile = (uint8_t)(uintptr_t)call->arguments[3];
         thread->call_count = 0;
     }
-    return real_function(symbol, call->caller, NULL);
+    return real_function(symbol, call->caller);
 }
 
 void *on_export_to_path(const struct call *call, const char *symbol)
@@ -89,8 +88,8 @@ void *on_export_to_writer(const struct call *call, const char *symbol)
 void *on_new_writer(const struct call *call, const char *symbol)
 {
     if (torch_thread)
-        torch_thread->write_failed_at = 0;
-    return real_function(symbol, call->caller, NULL);
+        torch_thread->write_failed = false;
+    return real_function(symbol, call->caller);
 }
 
 static void *note_load(const struct call *call, const char *symbol, const char *path, const void *stream)
@@ -102,7 +101,7 @@ static void *note_load(const struct call *call, const char *symbol, const char *
         *thread->input_path = '\0';
         words_add(thread->input_path, sizeof thread->input_path, path);
     }
-    return real_function(symbol, call->caller, NULL);
+    return real_function(symbol, call->caller);
 }
 
 void *on_open_path(const struct call *call, const char *symbol)

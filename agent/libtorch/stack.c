@@ -53,8 +53,7 @@ static void walk_stack(struct walk *walk, const void *thrower)
 {
     static const char backtrace_name[] = "_Unwind_Backtrace";
     struct object unwinder;
-    if (!find_symbol(backtrace_name) ||
-        !object_containing(real_function(backtrace_name, thrower, NULL), &unwinder))
+    if (!find_symbol(backtrace_name) || !object_containing(real_function(backtrace_name, thrower), &unwinder))
         return;
     _Unwind_Reason_Code (*backtrace)(_Unwind_Trace_Fn, void *) = object_symbol(&unwinder, backtrace_name);
     walk->address_of = object_symbol(&unwinder, "_Unwind_GetIP");

@@ -55,11 +55,11 @@ struct torch_thread {
     const void *input_stream;
 
     struct suspect suspect;
-    int64_t write_failed_at;
+    bool write_failed; /* since the last writer was made */
 
     uintptr_t code_start, code_size; /* libtorch's */
 
-    struct real_cache push_value;
+    void *push_value; /* the real one */
     bool calls_overflowed;
     size_t call_count;
     struct record calls[MAX_PICKLER_CALLS];

@@ -67,7 +67,7 @@ static void watch_state(struct lua_state *state, const void *caller)
 EXPORTED int luaT_lua_newmetatable(struct lua_state *state)
 {
     const void *caller = __builtin_return_address(0);
-    lua_function *real = real_function("luaT_lua_newmetatable", caller, NULL);
+    lua_function *real = real_function("luaT_lua_newmetatable", caller);
     watch_state(state, caller);
     return real(state);
 }

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "tools/causes/causes.h"
+#include "tests/unit/diagnosing.h"
 
 #define JOB "{'operation':'send','api':'Threads:addjob','root':'job'}\n"
 #define SAVE "{'operation':'save','api':'torch.save','root':'state'}\n"
@@ -10,18 +10,6 @@
     "{'step':'<upvalue " name ">','via':'upvalue','name':'" name "','file':'data/load.lua','line':9," more "}"
 #define FIELD(name, type) "{'step':'." name "','via':'field','type':'" type "'}"
 #define USES(name, more) "{'lua_uses':[{'file':'data/load.lua','line':9,'name':'" name "'," more "}]}\n"
-
-/* The capture is written with single quotes. */
-static json_t *diagnose_capture(const char *capture)
-{
-    AUTO_FREE char *lines = format_string("%s", capture);
-    for (char *quote = lines; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    AUTO_JSON json_t *facts = facts_parse(lines, strlen(lines));
-    json_t *report = new_object();
-    diagnose(facts, report);
-    return report;
-}
 
 static bool fix_has(const json_t *report, size_t position, const char *part)
 {
