@@ -1,4 +1,4 @@
-#include "tools/report/redact.h"
+#include "tools/redact/redact.h"
 
 #include <criterion/criterion.h>
 

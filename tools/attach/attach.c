@@ -11,7 +11,7 @@
 #include "tools/base/escape.h"
 #include "tools/base/files.h"
 #include "tools/launch/preload.h"
-#include "tools/report/render.h"
+#include "tools/render/render.h"
 #include "tools/stack/exports.h"
 
 enum { MAX_VARIABLES = 100000, SECCOMP_STRICT = 1 };

@@ -3,6 +3,7 @@
  *
  *   id, name, state, call   `call` is the system call that it waits in, with `file` if that has one
  *   busy_ms, bytes          what it has computed, and read or written, within `snapshot.interval_ms`
+ *   frames[], location      as in a report
  *   native_frames[], and what activity/activity.h states
  *
  * The facts of the thread that matters most are at the top level too, as a failure's would be.
@@ -19,7 +20,8 @@
 #include "tools/base/facts.h"
 #include "tools/base/files.h"
 #include "tools/examine/examine.h"
-#include "tools/report/publish.h"
+#include "tools/publish/publish.h"
+#include "tools/report/report.h"
 #include "tools/stack/symbolize.h"
 #include "tools/stack/unwind.h"
 
@@ -206,6 +208,7 @@ static void look_at_threads(struct target *target, json_t *threads, json_t *fact
         json_object_update_new(
             thread, look_at_thread(target, has_python ? &python : NULL, (pid_t)get_int(thread, "id")));
         resolve_sources(target, get(thread, "script_frames"));
+        report_add_frames(thread, thread);
     }
     if (deadline_passed())
         add_note(facts, NOTE_LIMIT, "time ran out (--timeout), so some threads lack frames or names");

@@ -90,3 +90,10 @@ char *read_link(const char *path)
     ssize_t length = readlink(path, target, sizeof target);
     return length < 0 ? NULL : must(strndup(target, length));
 }
+
+const char *from_working_folder(const char *path)
+{
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    bool inside = folder && starts_with(path, folder) && path[strlen(folder)] == '/';
+    return inside ? path + strlen(folder) + 1 : path;
+}

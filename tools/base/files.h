@@ -20,4 +20,7 @@ MUST_CHECK struct error *make_folders(const char *path);
 /* What the link points to, or NULL. The caller frees it. */
 char *read_link(const char *path);
 
+/* The path as the user would type it from the working folder. It points into `path`. */
+const char *from_working_folder(const char *path);
+
 #endif

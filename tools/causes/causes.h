@@ -17,6 +17,7 @@
 
 /* The more direct the evidence, the earlier. */
 enum cause_rank {
+    RANK_PROCESS, /* there is no error: the process died, or was only looked at */
     RANK_SYSTEM,  /* the operating system refused something */
     RANK_FILE,    /* the file is not what the call needs */
     RANK_VALUES,  /* the objects were examined */

@@ -4,7 +4,7 @@
 
 #include "tools/base/files.h"
 #include "tools/cli/cli.h"
-#include "tools/report/render.h"
+#include "tools/render/render.h"
 
 enum { MAX_PROBLEMS = 10 };
 

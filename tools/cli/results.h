@@ -4,7 +4,7 @@
 #ifndef TOOLS_CLI_RESULTS_H
 #define TOOLS_CLI_RESULTS_H
 
-#include "tools/report/digest.h"
+#include "tools/store/digest.h"
 
 /* Returns the digest, and says on standard error which files were passed over. */
 json_t *conclude_collection(struct collection *collection, bool for_junit);

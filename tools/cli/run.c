@@ -7,10 +7,10 @@
 #include "tools/cli/results.h"
 #include "tools/launch/child.h"
 #include "tools/launch/preload.h"
-#include "tools/report/github.h"
-#include "tools/report/render.h"
+#include "tools/publish/github.h"
+#include "tools/render/render.h"
 #include "tools/report/settings.h"
-#include "tools/report/store.h"
+#include "tools/store/store.h"
 
 static const char HELP[] =
     "usage: serialdiag run [OPTION...] [--] COMMAND [ARGUMENT...]\n"

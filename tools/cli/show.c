@@ -3,10 +3,10 @@
 
 #include "tools/cli/cli.h"
 #include "tools/cli/results.h"
-#include "tools/report/redact.h"
-#include "tools/report/render.h"
-#include "tools/report/saved.h"
+#include "tools/redact/redact.h"
+#include "tools/render/render.h"
 #include "tools/report/settings.h"
+#include "tools/store/saved.h"
 
 static const char HELP[] =
     "usage: serialdiag show [OPTION...] [REPORT|FOLDER...]\n"

@@ -6,7 +6,7 @@
 #include "tools/base/files.h"
 #include "tools/cli/cli.h"
 #include "tools/examine/examine.h"
-#include "tools/report/publish.h"
+#include "tools/publish/publish.h"
 
 static void examine_host(json_t *facts)
 {

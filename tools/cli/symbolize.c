@@ -1,9 +1,9 @@
 #include <stdio.h>
 
 #include "tools/cli/cli.h"
-#include "tools/report/redact.h"
-#include "tools/report/saved.h"
+#include "tools/redact/redact.h"
 #include "tools/stack/symbolize.h"
+#include "tools/store/saved.h"
 
 static const char HELP[] =
     "usage: serialdiag symbolize [--debug PATH]... REPORT\n"

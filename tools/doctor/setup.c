@@ -6,7 +6,7 @@
 #include "tools/base/files.h"
 #include "tools/doctor/doctor.h"
 #include "tools/report/settings.h"
-#include "tools/report/store.h"
+#include "tools/store/store.h"
 
 enum { TYPICAL_REPORT_BYTES = 32 << 10, MAX_LINE_BYTES = 1000 };
 

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 
 #include "tools/base/files.h"
-#include "tools/report/digest.h"
 #include "tools/report/settings.h"
+#include "tools/store/digest.h"
 
 enum { PATIENCE_S = 300, MAX_OUTPUT_BYTES = 1 << 20 };
 

@@ -6,7 +6,7 @@
 #include "tools/base/files.h"
 #include "tools/base/hash.h"
 #include "tools/report/settings.h"
-#include "tools/report/store.h"
+#include "tools/store/store.h"
 
 #define LIBRARY "libserialdiag.so"
 

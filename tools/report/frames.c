@@ -1,33 +1,17 @@
 /* Joins the native and interpreted frames, and finds the user's own line among them. */
-#include <sys/stat.h>
-
 #include "tools/base/files.h"
 #include "tools/base/fold.h"
 #include "tools/base/hash.h"
 #include "tools/report/report.h"
+#include "tools/report/source.h"
 #include "tools/stack/interpreter.h"
 
-enum { MAX_SOURCE_FILE_BYTES = 8 << 20, MAX_SOURCE_LINE_BYTES = 400 };
-
-static const char *find_line(const char *text, int64_t number)
-{
-    while (text && --number > 0) {
-        text = strchr(text, '\n');
-        text = text ? text + 1 : NULL;
-    }
-    return text;
-}
+enum { MAX_SOURCE_LINE_BYTES = 400, MIN_RECURSIONS = 3 };
 
 static void add_source(json_t *frame)
 {
-    const char *path = get_text(frame, "file");
-    struct stat status;
-    if (get(frame, "source") || get_int(frame, "line") < 1 || stat(path, &status) != 0 ||
-        !S_ISREG(status.st_mode))
-        return;
     AUTO_TEXT struct text contents = {0};
-    AUTO_ERROR struct error *error = read_file(path, MAX_SOURCE_FILE_BYTES, &contents);
-    const char *line = error ? NULL : find_line(text_string(&contents), get_int(frame, "line"));
+    const char *line = get(frame, "source") ? NULL : read_source(frame, &contents);
     if (!line)
         return;
     line += strspn(line, " \t");
@@ -45,7 +29,7 @@ static void append_script_frames(const json_t *script, json_t *frames)
         keys[frame_index] =
             hash_number(hash_string(HASH_START, get_text(frame, "file")), get_int(frame, "line"));
     for (size_t at = 0; at < count;) {
-        struct cycle cycle = find_cycle(keys + at, count - at, 3);
+        struct cycle cycle = find_cycle(keys + at, count - at, MIN_RECURSIONS);
         for (size_t i = 0; i < cycle.period; i++) {
             json_t *frame = push(frames, json_deep_copy(json_array_get(script, at + i)));
             add_source(frame);

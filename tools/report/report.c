@@ -2,17 +2,11 @@
 
 #include <time.h>
 
+#include "tools/base/files.h"
 #include "tools/causes/causes.h"
 
 /* More than this is a pattern and not a list; the report says how many were left out. */
 enum { MAX_CULPRITS = 1000 };
-
-const char *from_working_folder(const char *path)
-{
-    AUTO_FREE char *folder = getcwd(NULL, 0);
-    bool inside = folder && starts_with(path, folder) && path[strlen(folder)] == '/';
-    return inside ? path + strlen(folder) + 1 : path;
-}
 
 static void put_time(json_t *report, int64_t microseconds)
 {

@@ -19,7 +19,4 @@ void report_add_fingerprint(json_t *report);
 /* Stricter than the fingerprint: equal only if one process has nothing new to say. */
 uint64_t report_identity(const json_t *report);
 
-/* The path as the user would type it from the working folder. It points into `path`. */
-const char *from_working_folder(const char *path);
-
 #endif

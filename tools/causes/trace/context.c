@@ -1,8 +1,8 @@
 /* What a report on tracing shows whatever the cause: the submodule, the inputs and the tracer's warnings. */
 #include <inttypes.h>
 
+#include "tools/base/files.h"
 #include "tools/causes/trace/trace.h"
-#include "tools/report/report.h"
 
 enum { MAX_SHOWN_ITEMS = 6, MAX_SHOWN_DEPTH = 3, MAX_SHOWN_WARNINGS = 5 };
 

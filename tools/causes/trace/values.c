@@ -1,8 +1,8 @@
 /* The model uses as a Python number or condition what tracing or export has made a tensor or a symbol. */
 #include <ctype.h>
 
+#include "tools/base/files.h"
 #include "tools/causes/trace/trace.h"
-#include "tools/report/report.h"
 
 #define CAUSE "traced-value-as-python"
 

@@ -1,0 +1,77 @@
+/*
+ * The rules of redaction, for tools/redact/redact.c. Each mask_*() appends a masked copy to `out`.
+ *
+ * Credentials and people are recognized by their shape, so those rules suit any string. A secret need not
+ * look like one, so where values occur (source lines, error messages, command lines) the burden is
+ * reversed: a value stays only if it is known to be harmless.
+ */
+#ifndef TOOLS_REDACT_MASKS_H
+#define TOOLS_REDACT_MASKS_H
+
+#include <ctype.h>
+
+#include "tools/base/json.h"
+
+#define MASK "<masked>"
+
+/* What one redaction has learnt. A set is an object of which only the keys matter. */
+struct knowledge {
+    json_t *secrets;  /* masked wherever they occur */
+    json_t *names;    /* the words of the report's paths, types and keys, which are published anyway */
+    json_t *literals; /* masked in a source line or a message, so also where other text quotes them */
+
+    /* If the user's own code raised the error: its message, and the set of the statement's words. */
+    char *raised;
+    json_t *statement;
+};
+
+/* words.c */
+static inline bool is_alphanumeric(char c)
+{
+    return isalnum((unsigned char)c);
+}
+
+static inline bool is_name_character(char c)
+{
+    return is_alphanumeric(c) || c == '_';
+}
+
+size_t name_length(const char *at);
+/* Whether the word is one of `list`'s, which are separated by spaces. Case is ignored. */
+bool is_listed(const char *word, size_t length, const char *list);
+/* Whether the word ends in the extension of a file that programs of this kind read or write. */
+bool is_file_name(const char *word, size_t length);
+void set_add(json_t *set, const char *word, size_t length);
+bool set_has(const json_t *set, const char *word, size_t length);
+void learn_words(json_t *set, const char *string);
+
+/* credentials.c */
+bool names_a_secret(const char *name, size_t length);
+void learn_secret(struct knowledge *knowledge, const char *value, size_t length);
+void learn_environment(struct knowledge *knowledge);
+void mask_known_secrets(const struct knowledge *knowledge, const char *string, struct text *out);
+void mask_credentials(const char *string, struct text *out);
+/* `name=value` and the like. Not for source code, where the value is an expression. */
+void mask_named_values(const char *string, struct text *out);
+
+/* people.c */
+void mask_people(const char *string, struct text *out);
+void mask_host_name(const char *name, struct text *out);
+
+/* literals.c */
+/* `file` tells the language. */
+void mask_source(struct knowledge *knowledge, const char *file, const char *line, struct text *out);
+void mask_message(struct knowledge *knowledge, const char *message, struct text *out);
+void mask_quotations(const struct knowledge *knowledge, const char *prose, struct text *out);
+
+/* raised.c */
+void learn_raise(struct knowledge *knowledge, const json_t *report);
+void mask_raised(const struct knowledge *knowledge, const char *string, struct text *out);
+
+/* numbers.c */
+void mask_tensor_values(const char *message, struct text *out);
+
+/* command.c: masks the array's words in place. */
+void mask_command(struct knowledge *knowledge, json_t *words);
+
+#endif

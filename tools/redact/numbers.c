@@ -1,0 +1,48 @@
+/* Tensors' values, which PyTorch and NumPy print into their messages. */
+#include "tools/redact/masks.h"
+
+/* Versions and tolerances have fewer. */
+enum { MIN_FRACTION_DIGITS = 3 };
+
+static const char DIGITS[] = "0123456789";
+
+/* Up to the first keyword, so that a device, a size and a dtype stay. */
+static size_t contents_length(const char *at)
+{
+    size_t length = 0;
+    for (int depth = 0; at[length] && (depth || !strchr(",)", at[length])); length++)
+        depth += (strchr("[(", at[length]) != NULL) - (strchr("])", at[length]) != NULL);
+    return length;
+}
+
+/* The length of the values that start at `at`, or 0. */
+static size_t values_length(const char *start, const char *at, const struct text *so_far)
+{
+    static const char *const printers[] = {"tensor(", "array("};
+    const char *tail = text_string(so_far) + (so_far->length > 8 ? so_far->length - 8 : 0);
+    if (!isdigit((unsigned char)*at) && !strchr("[- ", *at))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(printers); i++)
+        if (ends_with(tail, printers[i]))
+            return contents_length(at);
+    /* A constant in a TorchScript graph. */
+    if (ends_with(tail, "[value="))
+        return strcspn(at, "[]\n");
+    size_t whole = strspn(at, DIGITS);
+    size_t fraction = whole && at[whole] == '.' ? strspn(at + whole + 1, DIGITS) : 0;
+    bool starts_number = at == start || (!is_name_character(at[-1]) && at[-1] != '.');
+    bool is_tolerance = fraction && strspn(at, "0.") == whole + fraction && at[whole + fraction] == '1';
+    return starts_number && fraction >= MIN_FRACTION_DIGITS && !is_tolerance ? whole + 1 + fraction : 0;
+}
+
+void mask_tensor_values(const char *message, struct text *out)
+{
+    for (const char *at = message; *at;) {
+        size_t length = values_length(message, at, out);
+        if (length)
+            text_append(out, MASK);
+        else
+            text_append_char(out, *at);
+        at += length ? length : 1;
+    }
+}

@@ -1,0 +1,184 @@
+#include "tools/store/digest.h"
+
+#include <fts.h>
+
+#include "tools/redact/redact.h"
+#include "tools/store/dropped.h"
+#include "tools/store/saved.h"
+
+enum { MAX_FOLDER_DEPTH = 6 };
+
+void collection_deinit(struct collection *collection)
+{
+    json_decref(collection->problems);
+    json_decref(collection->groups);
+    json_decref(collection->remains);
+}
+
+static json_t *made(json_t **member, json_t *(*create)(void))
+{
+    return *member ? *member : (*member = create());
+}
+
+static void note_problem(struct collection *collection, struct error *error)
+{
+    if (error)
+        push(made(&collection->problems, new_array), new_text(error->message));
+    error_destroy(error);
+}
+
+static bool belongs(const struct collection *collection, const json_t *report)
+{
+    return !collection->run || starts_with(get_text(report, "environment.run"), collection->run);
+}
+
+static void add_member(json_t *group, const json_t *report)
+{
+    int64_t count = get_int(report, "count");
+    put_int(group, "count", get_int(group, "count") + (count > 1 && count < INT32_MAX ? count : 1));
+    if (json_is_integer(get(report, "environment.rank")))
+        json_array_append(array_at(group, "ranks"), get(report, "environment.rank"));
+    if (has_text(report, "environment.host"))
+        put(object_at(group, "hosts"), get_text(report, "environment.host"), json_null());
+    if (has_text(report, "test.name"))
+        put(object_at(group, "tests"), get_text(report, "test.name"), json_null());
+}
+
+/* Those that tests expected come last. Times in ISO 8601 sort as text. */
+static int compare_failures(const json_t *a, const json_t *b)
+{
+    int order = get_bool(a, "test.expected") - get_bool(b, "test.expected");
+    order = order ? order : strcmp(get_text(a, "time"), get_text(b, "time"));
+    return order ? order : strcmp(get_text(a, "fingerprint"), get_text(b, "fingerprint"));
+}
+
+struct error *collect_file(struct collection *collection, const char *path)
+{
+    AUTO_JSON json_t *report = NULL;
+    TRY(report_skim(path, &report));
+    if (!belongs(collection, report))
+        return NULL;
+    if (get_bool(report, "test.expected") && !collection->includes_expected) {
+        collection->expected++;
+        return NULL;
+    }
+    collection->reports++;
+    const char *fingerprint = get_text(report, "fingerprint");
+    json_t *earliest = json_object_get(made(&collection->groups, new_object), fingerprint);
+    json_t *group = put(report, "group", earliest ? json_incref(get(earliest, "group")) : new_object());
+    add_member(group, report);
+    if (!earliest || compare_failures(report, earliest) < 0) {
+        /* As it is: a path that is not UTF-8 must still open. */
+        put(group, "path", json_string_nocheck(path));
+        put(collection->groups, fingerprint, json_incref(report));
+    }
+    return NULL;
+}
+
+static struct error *each_file(const char *folder, int depth, void (*visit)(const char *path, void *context),
+                               void *context)
+{
+    if (access(folder, R_OK | X_OK) != 0)
+        return error_from_errno("%s", folder);
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return error_from_errno("%s", folder);
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        bool is_hidden = entry->fts_level > 0 && entry->fts_name[0] == '.';
+        if (entry->fts_info == FTS_D && (is_hidden || entry->fts_level == depth))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F && !is_hidden)
+            visit(entry->fts_path, context);
+    }
+    fts_close(walk);
+    return NULL;
+}
+
+static void keep_remains(json_t *remains, void *context)
+{
+    struct collection *collection = context;
+    /* Lines without a fingerprint may number millions. */
+    if (belongs(collection, remains))
+        json_array_append(made(&collection->remains, new_array),
+                          has_text(remains, "fingerprint") ? remains : json_null());
+}
+
+static void collect_entry(const char *path, void *context)
+{
+    struct collection *collection = context;
+    if (equal(base_name(path), DROPPED_FILE))
+        note_problem(collection, dropped_each(path, keep_remains, collection));
+    else if (ends_with(path, ".json") && !json_object_get(collection->passed_over, path))
+        note_problem(collection, collect_file(collection, path));
+}
+
+struct error *collect_folder(struct collection *collection, const char *folder)
+{
+    return each_file(folder, collection->run ? 1 : MAX_FOLDER_DEPTH, collect_entry, collection);
+}
+
+static void list_entry(const char *path, void *paths)
+{
+    if (ends_with(path, ".json"))
+        json_object_set_new_nocheck(paths, path, json_null());
+}
+
+void list_reports(const char *folder, json_t *paths)
+{
+    error_destroy(each_file(folder, 1, list_entry, paths));
+}
+
+static int compare_pointed(const void *a, const void *b)
+{
+    return compare_failures(*(json_t *const *)a, *(json_t *const *)b);
+}
+
+static json_t *read_in_full(struct collection *collection, json_t *skimmed)
+{
+    json_t *report = NULL;
+    note_problem(collection, report_load(get_text(skimmed, "group.path"), &report));
+    if (!report)
+        return json_incref(skimmed);
+    put(report, "group", json_incref(get(skimmed, "group")));
+    return report;
+}
+
+/* A report that was written unredacted is not shown so unless that is still the setting. */
+static void redact_if_needed(json_t *failure)
+{
+    if (!json_is_false(get(failure, "redacted")))
+        return;
+    json_t *group = json_incref(get(failure, "group"));
+    json_object_del(failure, "group");
+    redact(failure);
+    put(failure, "group", group);
+    if (get_bool(failure, "redacted")) {
+        json_object_del(group, "hosts");
+        json_object_del(group, "tests");
+    }
+}
+
+json_t *digest_create(struct collection *collection, size_t whole)
+{
+    for_each_item(remains, collection->remains) {
+        json_t *failure = json_object_get(collection->groups, get_text(remains, "fingerprint"));
+        if (failure)
+            add_member(get(failure, "group"), remains);
+    }
+    size_t count = 0;
+    AUTO_FREE json_t **sorted = allocate(json_object_size(collection->groups), sizeof *sorted);
+    const char *fingerprint;
+    json_t *failure;
+    json_object_foreach(collection->groups, fingerprint, failure)
+        sorted[count++] = failure;
+    qsort(sorted, count, sizeof *sorted, compare_pointed);
+
+    json_t *digest = new_object(), *failures = array_at(digest, "failures");
+    for (size_t i = 0; i < count; i++)
+        redact_if_needed(
+            push(failures, i < whole ? read_in_full(collection, sorted[i]) : json_incref(sorted[i])));
+    put_int(digest, "reports", collection->reports);
+    put_int(digest, "expected", collection->expected);
+    put_int(digest, "dropped", json_array_size(collection->remains));
+    return digest;
+}
