@@ -8,6 +8,7 @@
 #include "agent/python/late.h"
 #include "agent/signals/watch.h"
 #include "include/attachment.h"
+#include "include/libtorch.h"
 
 __attribute__((used)) static struct attachment attachment;
 static bool is_attached;

@@ -7,6 +7,7 @@
 #include "agent/core/print.h"
 #include "agent/core/repeats.h"
 #include "agent/core/settings.h"
+#include "agent/core/test_runner.h"
 #include "agent/core/words.h"
 
 enum {
@@ -85,8 +86,8 @@ static bool take_receipt(struct capture *capture)
         return false;
     answer[FINGERPRINT_LENGTH] = *end = '\0';
     repeats_record(capture->signature, answer, answer + FINGERPRINT_LENGTH + 1);
-    if (report_written)
-        report_written(answer + FINGERPRINT_LENGTH + 1);
+    if (test_runner.report_written)
+        test_runner.report_written(answer + FINGERPRINT_LENGTH + 1);
     memmove(answer, end + 1, strlen(end + 1) + 1);
     return true;
 }

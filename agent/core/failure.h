@@ -31,7 +31,4 @@ void failure_print(struct capture *capture);
 /* Publishes, prints and destroys. */
 void failure_report(struct capture *capture);
 
-/* Is told the path of each report that this process writes. python/pytest/ defines it. */
-void report_written(const char *path) __attribute__((weak, visibility("hidden")));
-
 #endif

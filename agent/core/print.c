@@ -8,6 +8,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/kernel.h"
+#include "agent/core/test_runner.h"
 
 /* How long a pipe that nobody empties may hold the host up. */
 enum { PATIENCE_MS = 2000 };
@@ -35,7 +36,7 @@ static void discard_pending(int signal_number)
 
 void print_to_stderr(const char *text)
 {
-    int descriptor = *text && uncaptured_stderr ? uncaptured_stderr() : 2;
+    int descriptor = *text && test_runner.uncaptured_stderr ? test_runner.uncaptured_stderr() : 2;
     /* An inherited stream is never close-on-exec: this one was closed, and a file has taken its number. */
     if (descriptor == 2 && KERNEL(SYS_fcntl, 2, F_GETFD) != 0)
         return;

@@ -6,7 +6,4 @@
 
 void print_to_stderr(const char *text);
 
-/* Where standard error has gone while a test runner captures it, or else 2. python/pytest/ defines it. */
-int uncaptured_stderr(void) __attribute__((weak, visibility("hidden")));
-
 #endif

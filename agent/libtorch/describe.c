@@ -32,8 +32,8 @@ void describe_operation(struct capture *capture, const struct torch_thread *thre
 void describe_values(struct capture *capture, const struct torch_thread *thread,
                      const struct operation *operation)
 {
-    entries_state_build(capture, operation->entry_address);
     fact_object(capture, "libtorch");
+    fact_int(capture, "library", (int64_t)operation->entry_address);
     fact_address(capture, "module", thread->export.subject);
     fact_address(capture, "value", thread->pickle_save.subject);
     fact_address(capture, "output_stream", thread->export.live ? thread->output_stream : NULL);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/core/objects.h"
+#include "include/libtorch.h"
 
 #define JIT "_ZN5torch3jit"
 
@@ -18,31 +19,19 @@ static const struct entry entries[] = {
     {JIT "16_load_for_mobileE", ENTRY_LOAD, "torch::jit::_load_for_mobile"},
 };
 
-/* What each of these exports implies is the reporter's business (tools/ivalue/reader.c). */
-static const struct {
-    const char *fact, *symbol;
-} landmarks[] = {
-    {"int_type", "_ZN3c107IntType3getEv"},
-    {"pyobject_type", "_ZN3c1012PyObjectType3getEv"},
-    {"storage_type", "_ZN3c1011StorageType3getEv"},
-    {"sparse_pickling", JIT "7Pickler23pushLiteralSparseTensorERKN2at6TensorE"},
-};
-
 struct range {
     uintptr_t start, end;
     const struct entry *entry;
 };
 
-/* Both only grow, so readers need no lock. libtorch is never unloaded. */
+/* This only grows, so readers need no lock. libtorch is never unloaded. */
 static struct range ranges[192];
 static _Atomic size_t range_count;
-static struct library {
-    uintptr_t start;
-    bool new_strings;
-} libraries[4];
-static _Atomic size_t library_count;
 
+/* Guards the list of the libraries that have been scanned. */
 static struct lock lock;
+static uintptr_t libraries[4];
+static size_t library_count;
 static _Atomic uint64_t scanned_generation;
 
 static const struct entry *entry_named(const char *name)
@@ -55,41 +44,32 @@ static const struct entry *entry_named(const char *name)
     return NULL;
 }
 
-static const struct library *library_of(const struct object *object)
+static bool is_new_libtorch(const struct object *object)
 {
     for (size_t i = 0; i < library_count; i++)
-        if (libraries[i].start == object->start)
-            return &libraries[i];
-    return NULL;
+        if (libraries[i] == object->start)
+            return false;
+    return object_symbol(object, LIBTORCH_LANDMARK) != NULL;
 }
 
-/* Packagers rename libtorch, so it is known by what it defines. */
-static bool is_libtorch(const struct object *object)
+static void add_if_entry(const struct object *object, const ElfW(Sym) * symbol)
 {
-    return !object_is_agent(object) &&
-           object_symbol(object, "_ZN6caffe29serialize19PyTorchStreamWriter14writeEndOfFileEv");
+    const struct entry *entry = symbol->st_size ? entry_named(object->names + symbol->st_name) : NULL;
+    if (!entry || range_count == COUNT_OF(ranges))
+        return;
+    uintptr_t start = object->base + symbol->st_value;
+    ranges[range_count] = (struct range){start, start + symbol->st_size, entry};
+    range_count++;
 }
 
 static bool scan_library(const struct object *object, void *context)
 {
     (void)context;
-    if (library_count == COUNT_OF(libraries) || !is_libtorch(object) || library_of(object))
+    if (library_count == COUNT_OF(libraries) || !is_new_libtorch(object))
         return false;
-    struct library library = {object->start, false};
-    for (size_t i = 0, count = object_symbol_count(object); i < count && range_count < COUNT_OF(ranges);
-         i++) {
-        const ElfW(Sym) *symbol = &object->symbols[i];
-        const char *name = object->names + symbol->st_name;
-        const struct entry *entry = symbol->st_size ? entry_named(name) : NULL;
-        if (!entry)
-            continue;
-        uintptr_t start = object->base + symbol->st_value;
-        ranges[range_count] = (struct range){start, start + symbol->st_size, entry};
-        range_count++;
-        library.new_strings |= strstr(name, "__cxx11") != NULL;
-    }
-    libraries[library_count] = library;
-    library_count++;
+    for (size_t i = 0, count = object_symbol_count(object); i < count; i++)
+        add_if_entry(object, &object->symbols[i]);
+    libraries[library_count++] = object->start;
     return false;
 }
 
@@ -109,20 +89,4 @@ const struct entry *entry_at(uintptr_t address)
         if (address >= ranges[i].start && address < ranges[i].end)
             return ranges[i].entry;
     return NULL;
-}
-
-void entries_state_build(struct capture *capture, uintptr_t address)
-{
-    struct object object;
-    const struct library *library =
-        object_containing((const void *)address, &object) ? library_of(&object) : NULL;
-    if (!library)
-        return;
-    fact_object(capture, "libtorch");
-    fact_object(capture, "build");
-    fact_bool(capture, "new_strings", library->new_strings);
-    for (size_t i = 0; i < COUNT_OF(landmarks); i++)
-        fact_bool(capture, landmarks[i].fact, object_symbol(&object, landmarks[i].symbol));
-    fact_end(capture);
-    fact_end(capture);
 }

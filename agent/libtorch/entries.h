@@ -5,7 +5,7 @@
 #ifndef AGENT_LIBTORCH_ENTRIES_H
 #define AGENT_LIBTORCH_ENTRIES_H
 
-#include "agent/core/facts.h"
+#include "agent/core/agent.h"
 
 enum entry_kind { ENTRY_EXPORT, ENTRY_PICKLE, ENTRY_WRITE, ENTRY_LOAD };
 
@@ -20,8 +20,5 @@ void entries_refresh(void);
 
 /* The entry whose code holds the address, or NULL. Signal-safe. */
 const struct entry *entry_at(uintptr_t address);
-
-/* States `libtorch.build` for the library that holds the address. */
-void entries_state_build(struct capture *capture, uintptr_t address);
 
 #endif

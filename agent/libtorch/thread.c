@@ -3,6 +3,7 @@
 #include "agent/core/objects.h"
 #include "agent/core/thread_exit.h"
 #include "agent/signals/watch.h"
+#include "include/libtorch.h"
 
 enum {
     /* In the Itanium ABI's header, which comes before the thrown object. */

@@ -12,7 +12,7 @@
  *   unhooked               ExportModule was entered by a spelling that has no hook
  *   in_writer              the throw came from PyTorchStreamWriter
  *   input_stream, output_stream   the std::istream or std::ostream in use
- *   build{}                what the library's exports say of its layouts (libtorch/entries.c)
+ *   library                an address in the libtorch that was entered, since a host may have several
  */
 #ifndef AGENT_LIBTORCH_THREAD_H
 #define AGENT_LIBTORCH_THREAD_H
@@ -22,9 +22,6 @@
 #include "agent/core/facts.h"
 #include "agent/core/hook.h"
 #include "agent/core/real.h"
-
-/* Packagers rename libtorch, so it is known by defining this. */
-#define LIBTORCH_LANDMARK "_ZN6caffe29serialize19PyTorchStreamWriter14writeEndOfFileEv"
 
 enum { MAX_PICKLER_CALLS = 2000 };
 

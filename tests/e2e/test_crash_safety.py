@@ -8,6 +8,7 @@ from harness import LIBRARY
 
 # Every function in these runs in a handler, and some are reached only through pointers.
 SIGNAL_SAFE_FILES = re.compile(r"agent/(signals/(handler|fault|crash)|.*/witness|core/launch)\.c$")
+CALLED_THROUGH_POINTERS = {"last_words", "uncaptured_stderr", "report_written"}
 # signal-safety(7), and others that only read memory.
 SAFE_IN_LIBC = {
     *("clock_gettime", "sigaction", "getpid", "__errno_location", "__stack_chk_fail"),
@@ -41,7 +42,7 @@ def test_signal_handlers_call_only_what_is_safe_there():
     starts = sorted(names)
     symbols = re.findall(r"^([0-9a-f]+) [tT] (\S+)\t(.*):\d+$", output("nm", "-l"), re.MULTILINE)
     waiting = [
-        int(at, 16) for at, name, file in symbols if SIGNAL_SAFE_FILES.search(file) or name == "last_words"
+        int(at, 16) for at, name, file in symbols if SIGNAL_SAFE_FILES.search(file) or name in CALLED_THROUGH_POINTERS
     ]
     reached, imported = set(), set()
     while waiting:

@@ -40,7 +40,4 @@ void activity_state_value(struct activity *activity, json_t *facts);
 /* Whether one of the native frames' functions has this in its name. */
 bool activity_runs(const struct activity *activity, const char *function);
 
-/* What tools/ivalue needs to know of the host's libtorch, as the agent would have stated it. */
-json_t *describe_libtorch_build(struct host *host);
-
 #endif

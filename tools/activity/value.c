@@ -2,23 +2,8 @@
 #include "tools/activity/activity.h"
 #include "tools/activity/trail.h"
 #include "tools/base/facts.h"
-#include "tools/stack/exports.h"
 
 enum { MAX_SCRIPT_ROOTS = 16 };
-
-json_t *describe_libtorch_build(struct host *host)
-{
-    struct module library;
-    json_t *build = new_object();
-    if (!host_export(host, "_ZN6caffe29serialize19PyTorchStreamWriter14writeEndOfFileEv", &library))
-        return build;
-    put_bool(build, "new_strings",
-             !module_export(host, &library, "_ZN6caffe29serialize11FileAdapterC1ERKSs"));
-    put_bool(build, "int_type", module_export(host, &library, "_ZN3c107IntType3getEv"));
-    put_bool(build, "pyobject_type", module_export(host, &library, "_ZN3c1012PyObjectType3getEv"));
-    put_bool(build, "storage_type", module_export(host, &library, "_ZN3c1011StorageType3getEv"));
-    return build;
-}
 
 struct finding {
     struct activity *activity;
@@ -60,9 +45,8 @@ static uint64_t wrapped_module(struct activity *activity)
 static void search_script_values(struct finding *finding)
 {
     struct activity *activity = finding->activity;
-    AUTO_JSON json_t *build = describe_libtorch_build(activity->host);
     AUTO(reader_deinit) struct reader reader;
-    reader_init(&reader, activity->host, build);
+    reader_init(&reader, activity->host, 0);
     finding->graph = script_graph(&reader);
     if (try_root(finding, ivalue_of_pointer(wrapped_module(activity))))
         return;

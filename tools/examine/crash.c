@@ -104,7 +104,6 @@ static bool adopt_records(struct host *host, const json_t *records, json_t *foun
     if (!get(records, "module") && !get(records, "value") && !get_count(records, "calls"))
         return false;
     put_copy(found, "libtorch", records);
-    put(get(found, "libtorch"), "build", describe_libtorch_build(host));
     return true;
 }
 

@@ -6,18 +6,20 @@
 #include "tools/base/facts.h"
 #include "tools/examine/examine.h"
 #include "tools/host/cxx.h"
+#include "tools/ivalue/build.h"
 #include "tools/stack/demangle.h"
 
 enum { MAX_MESSAGE_BYTES = 16 << 10, MAX_BASE_CLASSES = 8, FIRST_MEMBER_AT = 8 };
 
-static bool read_c10_message(struct host *host, uint64_t error, bool new_abi, struct text *message)
+static bool read_c10_message(struct host *host, uint64_t error, struct torch_build build,
+                             struct text *message)
 {
     /* Before 1.6 it is the first of a vector of strings. */
     struct cxx_vector stack;
     if (cxx_vector(host, error + FIRST_MEMBER_AT, 8, &stack) && stack.count &&
-        cxx_string(host, stack.items, new_abi, MAX_MESSAGE_BYTES, message))
+        cxx_string(host, stack.items, build.new_strings, MAX_MESSAGE_BYTES, message))
         return true;
-    return cxx_string(host, error + FIRST_MEMBER_AT, new_abi, MAX_MESSAGE_BYTES, message);
+    return cxx_string(host, error + FIRST_MEMBER_AT, build.new_strings, MAX_MESSAGE_BYTES, message);
 }
 
 static bool read_error_report(struct host *host, uint64_t report, struct text *message)
@@ -36,7 +38,8 @@ static bool read_message(struct host *host, const json_t *libtorch, struct text 
     char name[CXX_NAME_CAPACITY];
     for (int i = 0; i < MAX_BASE_CLASSES && cxx_type_name(host, type, name); i++) {
         if (equal(name, "N3c105ErrorE"))
-            return read_c10_message(host, object, get_bool(libtorch, "build.new_strings"), message);
+            return read_c10_message(host, object, read_torch_build(host, get_int(libtorch, "library")),
+                                    message);
         if (ends_with(name, "11ErrorReportE"))
             return read_error_report(host, object, message);
         /* These keep the old ABI's string under both. */

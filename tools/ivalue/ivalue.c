@@ -285,7 +285,7 @@ void find_script_culprits(struct host *host, const json_t *facts, json_t *found)
         .failed_name = failed_name,
         .complete = true,
     };
-    reader_init(&search.reader, host, get(libtorch, "build"));
+    reader_init(&search.reader, host, get_int(libtorch, "library"));
     for_each_item(address, get(libtorch, "calls"))
         if (search.call_count < MAX_DEPTH)
             calls[search.call_count++] = read_ivalue(&search.reader, json_integer_value(address));

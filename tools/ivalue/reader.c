@@ -36,17 +36,9 @@ static const struct {
     {"TensorImpl", {VALUE_TENSOR, "Tensor", NULL}},
 };
 
-void reader_init(struct reader *reader, struct host *host, const json_t *build)
+void reader_init(struct reader *reader, struct host *host, uint64_t library)
 {
-    *reader = (struct reader){
-        .host = host,
-        .new_strings = get_bool(build, "new_strings"),
-        .saves_sparse = get_bool(build, "sparse_pickling"),
-        .tags = TAGS_1_8,
-    };
-    /* A tag came with its type. A type's absence counts only where such functions are exported at all. */
-    if (get_bool(build, "int_type") && !get_bool(build, "storage_type"))
-        reader->tags = get_bool(build, "pyobject_type") ? TAGS_1_5 : TAGS_1_4;
+    *reader = (struct reader){.host = host, .build = read_torch_build(host, library)};
 }
 
 void reader_deinit(struct reader *reader)
@@ -77,18 +69,18 @@ struct ivalue ivalue_of_pointer(uint64_t object)
 
 static uint32_t float_tag(const struct reader *reader)
 {
-    return reader->tags == TAGS_1_8 ? 3 : 2;
+    return reader->build.tags == TAGS_1_8 ? 3 : 2;
 }
 
 static uint32_t int_tag(const struct reader *reader)
 {
-    return reader->tags == TAGS_1_8 ? 5 : 3;
+    return reader->build.tags == TAGS_1_8 ? 5 : 3;
 }
 
 /* From 1.8 a payload is zeroed first, so only a number's can look like an address. */
 static bool may_be_pointer(const struct reader *reader, struct ivalue value)
 {
-    if (reader->tags != TAGS_1_8)
+    if (reader->build.tags != TAGS_1_8)
         return value.is_pointer || value.tag == 1;
     return value.tag != TAG_NONE && value.tag != float_tag(reader) && value.tag != int_tag(reader);
 }
@@ -98,7 +90,7 @@ static const struct value_class *learn_class(struct reader *reader, uint64_t obj
     char rtti[CXX_NAME_CAPACITY];
     if (!cxx_class_name(reader->host, object, rtti))
         return &scalar;
-    if (reader->saves_sparse && contains(rtti, "SparseTensorImpl"))
+    if (reader->build.saves_sparse && contains(rtti, "SparseTensorImpl"))
         return &saved_sparse;
     for (size_t i = 0; i < COUNT_OF(known_classes); i++)
         if (contains(rtti, known_classes[i].rtti))
@@ -112,7 +104,7 @@ static const struct value_class *learn_class(struct reader *reader, uint64_t obj
 
 const struct value_class *classify(struct reader *reader, struct ivalue value)
 {
-    if (reader->tags == TAGS_1_4 && value.tag == TAG_DEVICE_1_4)
+    if (reader->build.tags == TAGS_1_4 && value.tag == TAG_DEVICE_1_4)
         return &unsaved_device;
     uint64_t virtual_table = may_be_pointer(reader, value) ? host_word(reader->host, value.payload) : 0;
     if (!virtual_table)
@@ -151,7 +143,7 @@ static void append_float(uint64_t bits, struct text *out)
 /* Bool follows Int, after some symbolic kinds whose payloads are addresses. Device comes far later. */
 static bool is_bool(const struct reader *reader, struct ivalue value)
 {
-    if (reader->tags != TAGS_1_8)
+    if (reader->build.tags != TAGS_1_8)
         return value.tag == int_tag(reader) + 1;
     return value.tag > int_tag(reader) && value.tag <= 12 && value.payload <= 1;
 }
@@ -166,8 +158,8 @@ bool append_literal(struct reader *reader, struct ivalue value, struct text *out
     else if (is_bool(reader, value))
         text_append(out, (uint8_t)value.payload ? "True" : "False");
     else if (classify(reader, value)->kind == VALUE_STRING &&
-             cxx_string(reader->host, object_body(reader, value.payload), reader->new_strings, MAX_KEY_BYTES,
-                        &string))
+             cxx_string(reader->host, object_body(reader, value.payload), reader->build.new_strings,
+                        MAX_KEY_BYTES, &string))
         text_append_literal(out, text_string(&string), string.length);
     else
         return false;

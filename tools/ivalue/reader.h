@@ -9,6 +9,7 @@
 
 #include "tools/base/table.h"
 #include "tools/host/cxx.h"
+#include "tools/ivalue/build.h"
 
 /* As it lies in memory. */
 struct ivalue {
@@ -40,9 +41,7 @@ struct value_class {
 
 struct reader {
     struct host *host;
-    bool new_strings, saves_sparse;
-    /* The tags were renumbered in 1.5 and in 1.8. Those that matter here have not moved since. */
-    enum { TAGS_1_4, TAGS_1_5, TAGS_1_8 } tags;
+    struct torch_build build;
     /* Offsets in ivalue::Object and ClassType; `type_at` is 0 until they are settled. */
     size_t type_at, names_at, name_stride, name_offset;
     struct table classes, script_classes;
@@ -50,7 +49,8 @@ struct reader {
     size_t owned_count;
 };
 
-void reader_init(struct reader *reader, struct host *host, const json_t *build);
+/* `library` is as for read_torch_build(). */
+void reader_init(struct reader *reader, struct host *host, uint64_t library);
 void reader_deinit(struct reader *reader);
 
 /* Zeroed memory that lasts as long as the reader. */

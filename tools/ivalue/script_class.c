@@ -20,7 +20,7 @@ static bool class_name_starts_with(struct reader *reader, uint64_t object, const
 static bool read_name(struct reader *reader, uint64_t address, struct text *name)
 {
     text_truncate(name, 0);
-    return cxx_string(reader->host, address, reader->new_strings, MAX_NAME_BYTES, name) && name->length;
+    return cxx_string(reader->host, address, reader->build.new_strings, MAX_NAME_BYTES, name) && name->length;
 }
 
 /* From 1.6 an attribute is {kind, type, name}. Before, a vector of names was followed by one of types. */
@@ -42,7 +42,7 @@ static bool find_names(struct reader *reader, uint64_t type, size_t count)
     static const size_t name_offsets[] = {24, 0};
     for (size_t i = 0; i < COUNT_OF(name_offsets); i++) {
         reader->name_offset = name_offsets[i];
-        reader->name_stride = name_offsets[i] + (reader->new_strings ? 32 : 8);
+        reader->name_stride = name_offsets[i] + (reader->build.new_strings ? 32 : 8);
         for (reader->names_at = 16; reader->names_at < CLASS_SPAN; reader->names_at += 8)
             if (names_fit(reader, type + reader->names_at, count))
                 return true;
@@ -130,5 +130,5 @@ bool append_attribute_name(struct reader *reader, const struct script_class *cla
     return cxx_vector(reader->host, class->type + reader->names_at, reader->name_stride, &names) &&
            slot < names.count &&
            cxx_string(reader->host, names.items + slot * reader->name_stride + reader->name_offset,
-                      reader->new_strings, MAX_NAME_BYTES, out);
+                      reader->build.new_strings, MAX_NAME_BYTES, out);
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/core/kernel.h"
-#include "agent/core/print.h"
+#include "agent/core/test_runner.h"
 #include "agent/python/operation.h"
 
 /* pytest sets standard error aside as it starts, so the copy has a low number. */
@@ -26,9 +26,9 @@ static bool is_original(int descriptor)
            (KERNEL(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
 }
 
-int uncaptured_stderr(void)
+static int uncaptured_stderr(void)
 {
-    if (!original.inode || !getenv("PYTEST_CURRENT_TEST"))
+    if (!getenv("PYTEST_CURRENT_TEST"))
         return 2;
     for (int descriptor = 2; descriptor < DESCRIPTOR_LIMIT; descriptor++)
         if (is_original(descriptor))
@@ -42,6 +42,7 @@ static void note_stderr(void)
     if (!original.inode && KERNEL(SYS_fstat, 2, &status) == 0) {
         original.device = status.st_dev;
         original.inode = status.st_ino;
+        test_runner.uncaptured_stderr = uncaptured_stderr;
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "agent/core/failure.h"
 #include "agent/core/launch.h"
+#include "agent/core/test_runner.h"
 #include "agent/core/words.h"
 #include "agent/python/incident.h"
 #include "agent/python/patch.h"
@@ -19,7 +20,7 @@ static char (*waiting)[PATH_BYTES];
 static _Atomic int waiting_count;
 static struct original set_variable;
 
-void report_written(const char *path)
+static void report_written(const char *path)
 {
     if (!*path || !getenv("PYTEST_CURRENT_TEST") || !lock_acquire(&lock))
         return;
@@ -112,6 +113,7 @@ static PyObject *set_variable_hook(PyObject *self, void *a, void *b, void *c, vo
 
 static void watch_phases(void)
 {
+    test_runner.report_written = report_written;
     patch_method(module_global("posix", "putenv"), set_variable_hook, &set_variable);
 }
 

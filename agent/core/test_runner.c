@@ -1,0 +1,3 @@
+#include "agent/core/test_runner.h"
+
+struct test_runner test_runner;
