@@ -24,7 +24,7 @@ TOOL_SOURCES := $(sort $(shell find tools -name '*.c'))
 AGENT_OBJECTS := $(call objects,$(AGENT_SOURCES))
 TOOL_OBJECTS := $(call objects,$(TOOL_SOURCES))
 
-.PHONY: all clean
+.PHONY: all libraries clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libserialdiag.so $(BUILD)/serialdiag
@@ -48,9 +48,14 @@ $(BUILD)/agent/%.o: agent/%.S
 	@mkdir -p $(@D)
 	$(COMPILE) $(AGENT_CFLAGS) -c -o $@ $<
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
+
+# Otherwise the compiler would name one missing header at a time.
+libraries:
+	@pkg-config --exists --print-errors --short-errors $(PACKAGES) || \
+		{ echo 'serialdiag: libraries are missing. Run: scripts/install-packages build' >&2; exit 1; }
 
 clean:
 	rm -rf $(BUILD)
