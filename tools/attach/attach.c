@@ -12,6 +12,7 @@
 #include "tools/base/files.h"
 #include "tools/launch/preload.h"
 #include "tools/render/render.h"
+#include "tools/report/settings.h"
 #include "tools/stack/exports.h"
 
 enum { MAX_VARIABLES = 100000, SECCOMP_STRICT = 1 };
@@ -114,7 +115,7 @@ static char *target_setting(struct host *host, const char *prefix)
 static void say_where(struct target *target, struct text *out)
 {
     AUTO_FREE char *chosen = target_setting(&target->host, "SERIALDIAG_DIR=");
-    AUTO_FREE char *folder = target_path(target, chosen ? chosen : "serialdiag-reports");
+    AUTO_FREE char *folder = target_path(target, chosen ? chosen : DEFAULT_FOLDER);
     render_labelled("reports", folder, out);
     AUTO_FREE char *link = format_string("/proc/%d/fd/2", target->main.id);
     AUTO_FREE char *stream = read_link(link);

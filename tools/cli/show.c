@@ -64,8 +64,7 @@ static struct error *digest_of_file(const char *path, json_t **digest)
 {
     json_t *report = NULL;
     TRY(report_load(path, &report));
-    if (json_is_false(get(report, "redacted")))
-        redact(report);
+    redact_saved(report);
     *digest = new_object();
     push(array_at(*digest, "failures"), report);
     return NULL;

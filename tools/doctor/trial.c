@@ -11,7 +11,7 @@
 #include "tools/report/settings.h"
 #include "tools/store/digest.h"
 
-enum { PATIENCE_S = 300, MAX_OUTPUT_BYTES = 1 << 20 };
+enum { PATIENCE_S = 300, MAX_OUTPUT_BYTES = 1 << 20, MAX_OPEN_FOLDERS = 4, EXIT_NOT_FOUND = 127 };
 
 static void redirect(int descriptor, const char *folder, const char *name)
 {
@@ -29,7 +29,7 @@ _Noreturn static void become_python(const char *python, const char *program, con
     alarm(PATIENCE_S);
     execlp(python, python, "-c", program, format_string("%s/model.pt", folder), NULL);
     fprintf(stderr, "%s\n", strerror(errno));
-    _exit(127);
+    _exit(EXIT_NOT_FOUND);
 }
 
 static void read_result(const char *folder, const char *name, struct text *contents)
@@ -63,12 +63,12 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 struct error *trial_run(const char *python, const char *program, struct trial *trial)
 {
-    const char *parent = variable("TMPDIR") ? variable("TMPDIR") : "/tmp";
+    const char *parent = settings_temporary_folder();
     AUTO_FREE char *folder = format_string("%s/serialdiag-doctor-XXXXXX", parent);
     if (!mkdtemp(folder))
         return error_from_errno("cannot make a folder in %s", parent);
     struct error *error = run_in(folder, python, program, trial);
-    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    nftw(folder, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     return error;
 }
 

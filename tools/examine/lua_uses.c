@@ -5,12 +5,11 @@
  * ".opt.batchSize". `whole` says that the upvalue is also used in some other way.
  */
 #include <ctype.h>
-#include <sys/stat.h>
 
-#include "tools/base/files.h"
+#include "tools/base/source.h"
 #include "tools/examine/examine.h"
 
-enum { SOURCE_MAX_BYTES = 4 << 20, MAX_CLOSURES = 64 };
+enum { MAX_CLOSURES = 64 };
 
 /* A name, a whole string or number, or an operator. At the end of the source, `size` is 0. */
 struct token {
@@ -128,12 +127,8 @@ static json_t *read_closure(struct token token, const json_t *step)
 
 static json_t *find_use(const json_t *step)
 {
-    struct stat status;
-    if (stat(get_text(step, "file"), &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
     AUTO_TEXT struct text source = {0};
-    AUTO_ERROR struct error *error = read_file(get_text(step, "file"), SOURCE_MAX_BYTES, &source);
-    if (error)
+    if (!read_source(step, &source))
         return NULL;
 
     json_t *use = NULL;

@@ -166,7 +166,7 @@ static bool opens_quotation(const char *start, const char *at)
 static bool follows_introduction(const char *start, const char *at)
 {
     const char *last = before(start, at), *word = last ? last + 1 : start;
-    if (last && *last == ':' && last - start >= 8 && starts_with(last - 8, "argument"))
+    if (last && follows(start, last + 1, "argument:"))
         return true;
     while (word > start && is_name_character(word[-1]))
         word--;

@@ -13,10 +13,18 @@
 #include "tools/base/json.h"
 
 #define MASK "<masked>"
+#define DIGITS "0123456789"
+#define ALPHANUMERIC DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define VALUE_ENDS " \t\r\n&,;)]}'\"`"
+
+/* A shorter value would be found inside ordinary words. */
+enum { MIN_SECRET_BYTES = 6 };
 
 /* What one redaction has learnt. A set is an object of which only the keys matter. */
 struct knowledge {
     json_t *secrets;  /* masked wherever they occur */
+    json_t *accounts; /* the names of the people who run the job */
+    json_t *homes;    /* and their folders */
     json_t *names;    /* the words of the report's paths, types and keys, which are published anyway */
     json_t *literals; /* masked in a source line or a message, so also where other text quotes them */
 
@@ -24,6 +32,13 @@ struct knowledge {
     char *raised;
     json_t *statement;
 };
+
+/* knowledge.c */
+void knowledge_init(struct knowledge *knowledge);
+void knowledge_deinit(struct knowledge *knowledge);
+void set_add(json_t *set, const char *word, size_t length);
+bool set_has(const json_t *set, const char *word, size_t length);
+void learn_words(json_t *set, const char *string);
 
 /* words.c */
 static inline bool is_alphanumeric(char c)
@@ -37,26 +52,34 @@ static inline bool is_name_character(char c)
 }
 
 size_t name_length(const char *at);
+/* The same for a name that may also hold the characters of `also`. */
+size_t token_length(const char *at, const char *also);
 /* Whether the word is one of `list`'s, which are separated by spaces. Case is ignored. */
 bool is_listed(const char *word, size_t length, const char *list);
 /* Whether the word ends in the extension of a file that programs of this kind read or write. */
 bool is_file_name(const char *word, size_t length);
-void set_add(json_t *set, const char *word, size_t length);
-bool set_has(const json_t *set, const char *word, size_t length);
-void learn_words(json_t *set, const char *string);
+/* Whether `text` stands just before `at`, in a string that begins at `start`. Case is ignored. */
+bool follows(const char *start, const char *at, const char *text);
 
-/* credentials.c */
+/* secrets.c */
 bool names_a_secret(const char *name, size_t length);
 void learn_secret(struct knowledge *knowledge, const char *value, size_t length);
-void learn_environment(struct knowledge *knowledge);
+void learn_secret_variables(struct knowledge *knowledge, const json_t *variables);
 void mask_known_secrets(const struct knowledge *knowledge, const char *string, struct text *out);
-void mask_credentials(const char *string, struct text *out);
 /* `name=value` and the like. Not for source code, where the value is an expression. */
 void mask_named_values(const char *string, struct text *out);
 
+/* credentials.c */
+/* Whether a run of letters and digits is neither words nor hexadecimal. */
+bool looks_random(const char *run, size_t length);
+/* The length of the account that follows a URL's "://", or 0. */
+size_t account_length(const char *authority);
+void mask_credentials(const char *string, struct text *out);
+
 /* people.c */
-void mask_people(const char *string, struct text *out);
-void mask_host_name(const char *name, struct text *out);
+void learn_people(struct knowledge *knowledge, const json_t *variables);
+void mask_people(const struct knowledge *knowledge, const char *string, struct text *out);
+void mask_host_name(const struct knowledge *knowledge, const char *name, struct text *out);
 
 /* literals.c */
 /* `file` tells the language. */

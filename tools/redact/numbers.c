@@ -4,8 +4,6 @@
 /* Versions and tolerances have fewer. */
 enum { MIN_FRACTION_DIGITS = 3 };
 
-static const char DIGITS[] = "0123456789";
-
 /* Up to the first keyword, so that a device, a size and a dtype stay. */
 static size_t contents_length(const char *at)
 {
@@ -16,17 +14,16 @@ static size_t contents_length(const char *at)
 }
 
 /* The length of the values that start at `at`, or 0. */
-static size_t values_length(const char *start, const char *at, const struct text *so_far)
+static size_t values_length(const char *start, const char *at)
 {
     static const char *const printers[] = {"tensor(", "array("};
-    const char *tail = text_string(so_far) + (so_far->length > 8 ? so_far->length - 8 : 0);
     if (!isdigit((unsigned char)*at) && !strchr("[- ", *at))
         return 0;
     for (size_t i = 0; i < COUNT_OF(printers); i++)
-        if (ends_with(tail, printers[i]))
+        if (follows(start, at, printers[i]))
             return contents_length(at);
     /* A constant in a TorchScript graph. */
-    if (ends_with(tail, "[value="))
+    if (follows(start, at, "[value="))
         return strcspn(at, "[]\n");
     size_t whole = strspn(at, DIGITS);
     size_t fraction = whole && at[whole] == '.' ? strspn(at + whole + 1, DIGITS) : 0;
@@ -38,7 +35,7 @@ static size_t values_length(const char *start, const char *at, const struct text
 void mask_tensor_values(const char *message, struct text *out)
 {
     for (const char *at = message; *at;) {
-        size_t length = values_length(message, at, out);
+        size_t length = values_length(message, at);
         if (length)
             text_append(out, MASK);
         else

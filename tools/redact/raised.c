@@ -2,8 +2,8 @@
  * An error that the user's own code raised may hold any value, with no quotes around it. Its words stay only
  * if the raising statement spells them out.
  */
+#include "tools/base/source.h"
 #include "tools/redact/masks.h"
-#include "tools/report/source.h"
 
 enum { MAX_STATEMENT_BYTES = 2000, MIN_QUOTED_BYTES = 12, MAX_COUNT_DIGITS = 4 };
 
@@ -52,7 +52,7 @@ static void mask_foreign_words(const struct knowledge *knowledge, const char *at
 {
     for (size_t masked_to = 0; *at;) {
         size_t length = name_length(at);
-        bool is_count = length <= MAX_COUNT_DIGITS && strspn(at, "0123456789") == length && !masked_to &&
+        bool is_count = length <= MAX_COUNT_DIGITS && strspn(at, DIGITS) == length && !masked_to &&
                         strchr(" ,)]", at[length]);
         bool stays =
             is_count || set_has(knowledge->statement, at, length) || set_has(knowledge->names, at, length);

@@ -25,20 +25,22 @@ struct redaction {
     size_t site_count;
 };
 
-static void redaction_init(struct redaction *redaction)
+static void redaction_init(struct redaction *redaction, const json_t *foreign_variables)
 {
-    *redaction =
-        (struct redaction){.knowledge = {new_object(), new_object(), new_object(), NULL, new_object()}};
-    learn_environment(&redaction->knowledge);
+    *redaction = (struct redaction){0};
+    struct knowledge *knowledge = &redaction->knowledge;
+    knowledge_init(knowledge);
+    AUTO_JSON json_t *own = own_variables();
+    const json_t *sources[] = {own, foreign_variables};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        learn_secret_variables(knowledge, sources[i]);
+        learn_people(knowledge, sources[i]);
+    }
 }
 
 static void redaction_deinit(struct redaction *redaction)
 {
-    json_decref(redaction->knowledge.secrets);
-    json_decref(redaction->knowledge.names);
-    json_decref(redaction->knowledge.literals);
-    json_decref(redaction->knowledge.statement);
-    free(redaction->knowledge.raised);
+    knowledge_deinit(&redaction->knowledge);
     free(redaction->sites);
 }
 
@@ -63,30 +65,22 @@ static enum kind kind_of(const char *member, const char *string)
     return strchr(string, ' ') ? PROSE : NAME;
 }
 
-static void advance(struct text *text, struct text *next)
-{
-    text_deinit(text);
-    *text = *next;
-    *next = (struct text){0};
-}
-
-static void apply(void (*mask)(const char *string, struct text *out), struct text *text)
-{
-    struct text next = {0};
-    mask(text_string(text), &next);
-    advance(text, &next);
-}
-
 /* The rules that suit any string. The caller frees the result. */
 static char *mask_shapes(const struct knowledge *knowledge, enum kind kind, const char *string)
 {
-    struct text text = {0};
-    mask_known_secrets(knowledge, string, &text);
-    apply(mask_credentials, &text);
+    AUTO_TEXT struct text without_known = {0}, without_shaped = {0}, without_named = {0};
+    mask_known_secrets(knowledge, string, &without_known);
+    mask_credentials(text_string(&without_known), &without_shaped);
     if (kind != SOURCE)
-        apply(mask_named_values, &text);
-    apply(kind == HOST ? mask_host_name : mask_people, &text);
-    return text_take(&text);
+        mask_named_values(text_string(&without_shaped), &without_named);
+    const char *rest = text_string(kind == SOURCE ? &without_shaped : &without_named);
+
+    struct text masked = {0};
+    if (kind == HOST)
+        mask_host_name(knowledge, rest, &masked);
+    else
+        mask_people(knowledge, rest, &masked);
+    return text_take(&masked);
 }
 
 /* Keys that hold users' text are renamed, and keep their order. */
@@ -179,12 +173,12 @@ static void mask_site(struct knowledge *knowledge, const struct site *site)
     json_string_set_nocheck(site->string, as_text(valid));
 }
 
-void redact(json_t *value)
+void redact_foreign(json_t *value, const json_t *variables)
 {
     if (!settings_redact())
         return;
     AUTO(redaction_deinit) struct redaction redaction;
-    redaction_init(&redaction);
+    redaction_init(&redaction, variables);
     mask_command(&redaction.knowledge, get(value, "command"));
     learn_raise(&redaction.knowledge, value);
     gather(&redaction, NULL, "", value, false);
@@ -202,9 +196,20 @@ void redact(json_t *value)
         put_bool(value, "redacted", true);
 }
 
+void redact(json_t *value)
+{
+    redact_foreign(value, NULL);
+}
+
+void redact_saved(json_t *report)
+{
+    if (json_is_false(get(report, "redacted")))
+        redact(report);
+}
+
 char *redact_string(const char *string)
 {
     AUTO(redaction_deinit) struct redaction redaction;
-    redaction_init(&redaction);
+    redaction_init(&redaction, NULL);
     return settings_redact() ? mask_shapes(&redaction.knowledge, PROSE, string) : must(strdup(string));
 }

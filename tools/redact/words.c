@@ -1,11 +1,16 @@
 #include "tools/redact/masks.h"
 
-size_t name_length(const char *at)
+size_t token_length(const char *at, const char *also)
 {
     size_t length = 0;
-    while (is_name_character(at[length]))
+    while (is_name_character(at[length]) || (at[length] && strchr(also, at[length])))
         length++;
     return length;
+}
+
+size_t name_length(const char *at)
+{
+    return token_length(at, "");
 }
 
 bool is_listed(const char *word, size_t length, const char *list)
@@ -30,24 +35,8 @@ bool is_file_name(const char *word, size_t length)
     return dot && !memchr(word, ' ', length) && is_listed(dot + 1, word + length - dot - 1, extensions);
 }
 
-void set_add(json_t *set, const char *word, size_t length)
+bool follows(const char *start, const char *at, const char *text)
 {
-    AUTO_FREE char *key = must(strndup(word, length));
-    json_object_set_new_nocheck(set, key, json_null());
-}
-
-bool set_has(const json_t *set, const char *word, size_t length)
-{
-    AUTO_FREE char *key = must(strndup(word, length));
-    return json_object_get(set, key) != NULL;
-}
-
-void learn_words(json_t *set, const char *string)
-{
-    for (const char *at = string; *at;) {
-        size_t length = name_length(at);
-        if (length)
-            set_add(set, at, length);
-        at += length ? length : 1;
-    }
+    size_t length = strlen(text);
+    return (size_t)(at - start) >= length && strncasecmp(at - length, text, length) == 0;
 }

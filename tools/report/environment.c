@@ -6,10 +6,10 @@
 #include "tools/report/report.h"
 #include "tools/report/settings.h"
 
-enum { MAX_NUMBER_DIGITS = 9 };
+enum { MAX_NUMBER_DIGITS = 9, MAX_FILE_BYTES = 1 << 16 };
 
 /* The first that is set wins: under Slurm, torchrun's ranks lie within one task. */
-static const struct {
+static const struct job_field {
     const char *field;
     bool is_number;
     const char *variables[4];
@@ -22,16 +22,16 @@ static const struct {
     {"run", false, {"SERIALDIAG_RUN"}},
 };
 
-static void add_job(json_t *environment)
+static void add_job(const json_t *variables, json_t *environment)
 {
-    for (size_t i = 0; i < COUNT_OF(job_fields); i++) {
-        const char *value = NULL;
-        for (size_t j = 0; !value && j < COUNT_OF(job_fields[i].variables) && job_fields[i].variables[j]; j++)
-            value = variable(job_fields[i].variables[j]);
-        if (!job_fields[i].is_number)
-            put_text(environment, job_fields[i].field, value);
-        else if (value && strlen(value) <= MAX_NUMBER_DIGITS && !value[strspn(value, "0123456789")])
-            put_int(environment, job_fields[i].field, strtol(value, NULL, 10));
+    for (const struct job_field *job = job_fields; job < job_fields + COUNT_OF(job_fields); job++) {
+        const char *value = "";
+        for (size_t i = 0; !*value && i < COUNT_OF(job->variables) && job->variables[i]; i++)
+            value = get_text(variables, job->variables[i]);
+        if (*value && !job->is_number)
+            put_text(environment, job->field, value);
+        else if (*value && strlen(value) <= MAX_NUMBER_DIGITS && !value[strspn(value, "0123456789")])
+            put_int(environment, job->field, strtol(value, NULL, 10));
     }
 }
 
@@ -40,7 +40,7 @@ static void put_from_file(json_t *environment, const char *field, const char *pa
                           const char *ends)
 {
     AUTO_TEXT struct text contents = {0};
-    error_destroy(read_file(path, 1 << 16, &contents));
+    error_destroy(read_file(path, MAX_FILE_BYTES, &contents));
     const char *value = strstr(text_string(&contents), key);
     if (value)
         put(environment, field, new_bytes(value + strlen(key), strcspn(value + strlen(key), ends)));
@@ -49,9 +49,11 @@ static void put_from_file(json_t *environment, const char *field, const char *pa
 /* /proc/cpuinfo takes long to read on a machine with many cores. */
 static void add_processor(json_t *environment)
 {
-    unsigned brand[13] = {0};
-    for (unsigned i = 0, *at = brand; i < 3; i++, at += 4)
-        if (!__get_cpuid(0x80000002 + i, at, at + 1, at + 2, at + 3))
+    enum { FIRST_LEAF = 2, LEAF_COUNT = 3, LEAF_WORDS = 4 };
+    const unsigned extended = 0x80000000;
+    unsigned brand[LEAF_COUNT * LEAF_WORDS + 1] = {0};
+    for (unsigned i = 0, *at = brand; i < LEAF_COUNT; i++, at += LEAF_WORDS)
+        if (!__get_cpuid(extended + FIRST_LEAF + i, at, at + 1, at + 2, at + 3))
             return;
     const char *name = (const char *)brand + strspn((const char *)brand, " ");
     size_t length = strlen(name);
@@ -80,7 +82,8 @@ void report_add_environment(const json_t *facts, json_t *report)
         put_format(environment, "libc", "glibc %s", get_text(facts, "process.glibc"));
     add_system(environment);
     put_int(environment, "pid", get_int(facts, "process.pid"));
-    add_job(environment);
+    AUTO_JSON json_t *own = own_variables();
+    add_job(get(facts, "variables") ? get(facts, "variables") : own, environment);
     put_text(environment, "serialdiag", SERIALDIAG_VERSION);
     put_copy(report, "command", get(facts, "command"));
 }

@@ -2,8 +2,8 @@
 #include "tools/base/files.h"
 #include "tools/base/fold.h"
 #include "tools/base/hash.h"
+#include "tools/base/source.h"
 #include "tools/report/report.h"
-#include "tools/report/source.h"
 #include "tools/stack/interpreter.h"
 
 enum { MAX_SOURCE_LINE_BYTES = 400, MIN_RECURSIONS = 3 };

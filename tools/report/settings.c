@@ -10,10 +10,41 @@ const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+static void add_variable(json_t *variables, const char *entry)
+{
+    const char *equals = strchr(entry, '=');
+    if (!equals || !equals[1])
+        return;
+    AUTO_FREE char *name = must(strndup(entry, equals - entry));
+    json_object_set_new_nocheck(variables, name, must(json_string_nocheck(equals + 1)));
+}
+
+json_t *own_variables(void)
+{
+    json_t *variables = new_object();
+    for (char **entry = environ; entry && *entry; entry++)
+        add_variable(variables, *entry);
+    return variables;
+}
+
+json_t *parse_variables(const struct text *entries)
+{
+    json_t *variables = new_object();
+    for (size_t at = 0; at < entries->length; at += strlen(entries->data + at) + 1)
+        add_variable(variables, entries->data + at);
+    return variables;
+}
+
 const char *settings_folder(void)
 {
     const char *folder = variable("SERIALDIAG_DIR");
-    return folder ? folder : "serialdiag-reports";
+    return folder ? folder : DEFAULT_FOLDER;
+}
+
+const char *settings_temporary_folder(void)
+{
+    const char *folder = variable("TMPDIR");
+    return folder ? folder : "/tmp";
 }
 
 /* 0 if the text is no count. */

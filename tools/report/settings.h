@@ -6,11 +6,22 @@
 
 #include "tools/base/json.h"
 
+#define DEFAULT_FOLDER "serialdiag-reports"
+
 /* Any variable's value; NULL if it is unset or empty. */
 const char *variable(const char *name);
 
+/* A new object of this process's variables that are not empty, as they are: not always UTF-8. */
+json_t *own_variables(void);
+
+/* The same from the contents of /proc/PID/environ. */
+json_t *parse_variables(const struct text *entries);
+
 /* SERIALDIAG_DIR */
 const char *settings_folder(void);
+
+/* TMPDIR */
+const char *settings_temporary_folder(void);
 
 /* SERIALDIAG_MAX_REPORTS */
 size_t settings_max_reports(void);

@@ -1,7 +1,7 @@
 #include "tools/report/test.h"
 
+#include "tools/base/source.h"
 #include "tools/report/settings.h"
-#include "tools/report/source.h"
 
 enum { MAX_FRAMES_READ = 32 };
 

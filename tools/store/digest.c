@@ -1,7 +1,9 @@
 #include "tools/store/digest.h"
 
 #include <fts.h>
+#include <sys/stat.h>
 
+#include "tools/base/hash.h"
 #include "tools/redact/redact.h"
 #include "tools/store/dropped.h"
 #include "tools/store/saved.h"
@@ -13,6 +15,7 @@ void collection_deinit(struct collection *collection)
     json_decref(collection->problems);
     json_decref(collection->groups);
     json_decref(collection->remains);
+    table_deinit(&collection->files);
 }
 
 static json_t *made(json_t **member, json_t *(*create)(void))
@@ -52,8 +55,20 @@ static int compare_failures(const json_t *a, const json_t *b)
     return order ? order : strcmp(get_text(a, "fingerprint"), get_text(b, "fingerprint"));
 }
 
+/* A file may be named twice, or be reached through a link such as `latest` too. */
+static bool was_collected(struct collection *collection, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    uint64_t identity = hash_number(hash_number(HASH_START, status.st_dev), status.st_ino);
+    return (*table_at(&collection->files, identity | 1))++ > 0;
+}
+
 struct error *collect_file(struct collection *collection, const char *path)
 {
+    if (was_collected(collection, path))
+        return NULL;
     AUTO_JSON json_t *report = NULL;
     TRY(report_skim(path, &report));
     if (!belongs(collection, report))
@@ -63,6 +78,7 @@ struct error *collect_file(struct collection *collection, const char *path)
         return NULL;
     }
     collection->reports++;
+    redact_saved(report);
     const char *fingerprint = get_text(report, "fingerprint");
     json_t *earliest = json_object_get(made(&collection->groups, new_object), fingerprint);
     json_t *group = put(report, "group", earliest ? json_incref(get(earliest, "group")) : new_object());
@@ -139,23 +155,9 @@ static json_t *read_in_full(struct collection *collection, json_t *skimmed)
     note_problem(collection, report_load(get_text(skimmed, "group.path"), &report));
     if (!report)
         return json_incref(skimmed);
+    redact_saved(report);
     put(report, "group", json_incref(get(skimmed, "group")));
     return report;
-}
-
-/* A report that was written unredacted is not shown so unless that is still the setting. */
-static void redact_if_needed(json_t *failure)
-{
-    if (!json_is_false(get(failure, "redacted")))
-        return;
-    json_t *group = json_incref(get(failure, "group"));
-    json_object_del(failure, "group");
-    redact(failure);
-    put(failure, "group", group);
-    if (get_bool(failure, "redacted")) {
-        json_object_del(group, "hosts");
-        json_object_del(group, "tests");
-    }
 }
 
 json_t *digest_create(struct collection *collection, size_t whole)
@@ -175,8 +177,7 @@ json_t *digest_create(struct collection *collection, size_t whole)
 
     json_t *digest = new_object(), *failures = array_at(digest, "failures");
     for (size_t i = 0; i < count; i++)
-        redact_if_needed(
-            push(failures, i < whole ? read_in_full(collection, sorted[i]) : json_incref(sorted[i])));
+        push(failures, i < whole ? read_in_full(collection, sorted[i]) : json_incref(sorted[i]));
     put_int(digest, "reports", collection->reports);
     put_int(digest, "expected", collection->expected);
     put_int(digest, "dropped", json_array_size(collection->remains));

@@ -9,6 +9,7 @@
 #define TOOLS_STORE_DIGEST_H
 
 #include "tools/base/json.h"
+#include "tools/base/table.h"
 
 struct collection {
     /* Only the reports of this `serialdiag run` and of those within it; NULL for all. */
@@ -21,6 +22,8 @@ struct collection {
     /* A sentence for each file in a folder that could not be read as a report. */
     json_t *problems;
 
+    /* The rest belongs to digest.c. */
+    struct table files;
     json_t *groups, *remains;
     int64_t reports, expected;
 };

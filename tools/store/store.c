@@ -139,7 +139,7 @@ static struct error *store_in(const char *folder, const json_t *process, const j
 
 char *store_fallback_folder(void)
 {
-    return format_string("%s/serialdiag-%d", variable("TMPDIR") ? variable("TMPDIR") : "/tmp", geteuid());
+    return format_string("%s/serialdiag-%d", settings_temporary_folder(), geteuid());
 }
 
 struct error *make_private_folder(const char *folder)

@@ -98,11 +98,14 @@ static void find_threads(const json_t *threads, json_t *report)
 
 static void detail_threads(const json_t *threads, json_t *report)
 {
+    static const char *const members[] = {"id",       "name",    "state",       "call",      "file",
+                                          "has_peer", "busy_ms", "bytes",       "operation", "api",
+                                          "location", "root",    "value_stack", "frames"};
     json_t *details = array_at(object_at(report, "details"), "threads");
     for_each_item(thread, threads) {
-        json_t *detail = push(details, json_deep_copy(thread));
-        json_object_del(detail, "native_frames");
-        json_object_del(detail, "script_frames");
+        json_t *detail = push(details, new_object());
+        for (size_t i = 0; i < COUNT_OF(members); i++)
+            put_copy(detail, members[i], get(thread, members[i]));
     }
 }
 

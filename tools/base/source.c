@@ -1,4 +1,4 @@
-#include "tools/report/source.h"
+#include "tools/base/source.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /*
  * The source files that frames name.
  */
-#ifndef TOOLS_REPORT_SOURCE_H
-#define TOOLS_REPORT_SOURCE_H
+#ifndef TOOLS_BASE_SOURCE_H
+#define TOOLS_BASE_SOURCE_H
 
 #include "tools/base/json.h"
 
