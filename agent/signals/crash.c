@@ -16,6 +16,7 @@ enum {
     ECHO_MS = 2000,
     /* Time for the thread that crashed first to end the process in its own way. */
     PRECEDENCE_MS = 100,
+    POLL_MS = 5,
 };
 
 extern const struct witness *const __start_witnesses[] __attribute__((visibility("hidden")));
@@ -29,7 +30,9 @@ static _Atomic int64_t reported_at;
 
 bool crash_is_certain(const struct fault *fault)
 {
-    for_each_witness(at) if ((*at)->is_certain(fault)) return true;
+    for_each_witness(at)
+        if ((*at)->is_certain(fault))
+            return true;
     return false;
 }
 
@@ -70,7 +73,8 @@ static void examine_and_report(const struct fault *fault)
     struct capture *capture = capture_fault(fault, false);
     if (!capture)
         return;
-    for_each_witness(at)(*at)->describe(fault, capture);
+    for_each_witness(at)
+        (*at)->describe(fault, capture);
     bool seems_related = *capture->brief;
     fact_error(capture, signal_name(fault->number), NULL);
     failure_examine(capture, fault->context);
@@ -105,7 +109,9 @@ static void report(const struct fault *fault)
     const struct interpreter *interpreter = interpreter_current();
     if (interpreter)
         interpreter->last_words(false);
-    for_each_witness(at) if ((*at)->last_words && (*at)->last_words(fault)) return;
+    for_each_witness(at)
+        if ((*at)->last_words && (*at)->last_words(fault))
+            return;
     examine_and_report(fault);
 }
 
@@ -138,9 +144,9 @@ __attribute__((destructor)) static void await_report(void)
 {
     if (!reporting || reporting != KERNEL(SYS_getpid))
         return;
-    /* Examining and publishing each have the whole timeout. */
+    /* The last words of a known failure, examining and publishing each have the whole timeout. */
     for (int64_t until = now_ms() + 3 * settings_timeout_ms(); reporting && now_ms() < until;)
-        sleep_ms(5);
+        sleep_ms(POLL_MS);
     sleep_ms(PRECEDENCE_MS);
 }
 

@@ -6,6 +6,7 @@ enum {
     /* The largest frame whose first access still counts as an overflow. */
     FRAME_BYTES = 64 << 10,
     RED_ZONE_BYTES = 256,
+    SYSTEM_CALL_INSTRUCTION = 0x050f,
     TRAP_DIVIDE = 0,
     TRAP_OPCODE = 6,
     TRAP_PAGE = 14,
@@ -68,12 +69,22 @@ static bool came_from_system_call(const struct signal_frame *frame)
 {
     uint16_t instruction = 0;
     return peek(frame->machine.gregs[REG_RIP] - sizeof instruction, &instruction, sizeof instruction) &&
-           instruction == 0x050f;
+           instruction == SYSTEM_CALL_INSTRUCTION;
 }
 
 static bool is_own(const struct fault *fault)
 {
     return fault->sender && fault->sender == KERNEL(SYS_getpid);
+}
+
+bool signal_has_details(int number, const siginfo_t *info, const ucontext_t *context)
+{
+    /* The kernel's own pair needs no system call: a runtime may take thousands of faults a second. */
+    uintptr_t distance = offsetof(struct signal_frame, info) - offsetof(struct signal_frame, flags);
+    if ((uintptr_t)info - (uintptr_t)context == distance)
+        return info->si_signo == number;
+    int stated = 0;
+    return peek((uintptr_t)info, &stated, sizeof stated) && stated == number;
 }
 
 struct fault fault_behind(int number, const siginfo_t *info, const ucontext_t *context)

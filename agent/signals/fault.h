@@ -17,6 +17,12 @@ struct fault {
     const ucontext_t *context;
 };
 
+/*
+ * Whether a handler's last two arguments can be read. A later handler that got ours from signal() passes
+ * only the number on, and leaves in their registers whatever was there.
+ */
+bool signal_has_details(int number, const siginfo_t *info, const ucontext_t *context);
+
 /* If another handler has raised this signal over a fault, that fault; otherwise the signal itself. */
 struct fault fault_behind(int number, const siginfo_t *info, const ucontext_t *context);
 

@@ -121,10 +121,10 @@ static void see_if_given_up(const struct fault *fault, int number)
 static void handle(size_t layer, int number, siginfo_t *info, ucontext_t *context)
 {
     const struct sigaction *below = &layers_of[number].below[layer];
-    /* A later handler that passes the signal on need not have the details to pass. */
     siginfo_t plain = {.si_signo = number, .si_code = SI_KERNEL};
-    const siginfo_t *details = info ? info : &plain;
-    struct fault fault = fault_behind(number, details, context);
+    bool has_details = signal_has_details(number, info, context);
+    const siginfo_t *details = has_details ? info : &plain;
+    struct fault fault = fault_behind(number, details, has_details ? context : NULL);
 
     bool is_last = below->sa_handler == SIG_DFL;
     bool is_fatal = is_last || only_passes_on(below) || fault_is_abort(&fault) || crash_is_certain(&fault);

@@ -12,8 +12,7 @@
 
 extern THREAD_LOCAL bool crash_watch_covers_thread;
 
-/* Puts the handlers in front of any that have come since, and lets them run if this thread's stack is full.
- */
+/* Puts the handlers in front of any that have come since, and gives them a stack for this thread. */
 void crash_watch(void);
 
 /* The same, once for each thread, where every nanosecond counts. */

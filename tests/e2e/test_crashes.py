@@ -50,6 +50,7 @@ class TestUnderPython:
     def test_each_process_ends_as_it_does_without_the_agent(self, env, python_runs):
         assert_same_ends(*python_runs)
         assert python_runs[1]["wild_read"].outcome["result"] == -signal.SIGSEGV
+        assert python_runs[1]["passed_on_without_details"].outcome["result"] == -signal.SIGABRT
         assert python_runs[1]["resolved_by_runtime"].outcome["result"] == 0
         assert python_runs[1]["runtime_jumps_out"].outcome["result"] == 3
 
@@ -89,10 +90,17 @@ class TestUnderPython:
     def test_the_other_signals(self, env, runs):
         found = {
             name: (runs[name].report["error"]["type"], runs[name].report["cause"]["id"])
-            for name in ("double_free", "division", "illegal_instruction", "sent_by_watchdog")
+            for name in (
+                "double_free",
+                "division",
+                "illegal_instruction",
+                "sent_by_watchdog",
+                "own_assertion",
+            )
         }
         assert found == {
             "double_free": ("SIGABRT", "corrupt-heap"),
+            "own_assertion": ("SIGABRT", "unknown"),
             "division": ("SIGFPE", "unknown"),
             "illegal_instruction": ("SIGILL", "unknown"),
             "sent_by_watchdog": ("SIGABRT", "killed-by-signal"),

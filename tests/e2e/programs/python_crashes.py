@@ -162,6 +162,18 @@ def runtime_aborts():
 
 
 @forked
+def passed_on_without_details():
+    pickle.dumps(None)
+    RUNTIME.install_with_signal(signal.SIGABRT)
+    os.abort()
+
+
+@forked
+def own_assertion():
+    dump_while(lambda: LIBC["__assert_fail"](b"free_blocks > 0", b"allocator.c", 7, b"take"))
+
+
+@forked
 def small_alternate_stack():
     RUNTIME.use_small_alternate_stack()
     dump_while(read_nowhere)

@@ -80,6 +80,22 @@ void install_aborter(void)
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = give_up, .sa_flags = SA_SIGINFO}, NULL);
 }
 
+static void (*replaced)(int);
+
+static void pass_number_on(int number)
+{
+    /* As registers that were not set may. */
+    if (replaced != SIG_DFL)
+        ((void (*)(int, long, long))(void (*)(void))replaced)(number, 1, 1);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void install_with_signal(int number)
+{
+    replaced = signal(number, pass_number_on);
+}
+
 /* What the kernel needs and two kilobytes, above a page that faults. */
 void use_small_alternate_stack(void)
 {

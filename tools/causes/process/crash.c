@@ -177,8 +177,11 @@ static void explain_overflow(const json_t *facts, json_t *report)
             get(facts, "script_frames") ? "threading.stack_size()" : "pthread_attr_setstacksize()");
 }
 
+/* glibc keeps the text of a program's own assert() in the same place, and that may use any of these words. */
 static bool is_from_allocator(const char *message)
 {
+    if (contains(message, "ssertion"))
+        return contains(message, "malloc.c:") || contains(message, "malloc assertion");
     return contains(message, "free") || contains(message, "alloc") || contains(message, "corrupt") ||
            contains(message, "munmap_chunk");
 }
