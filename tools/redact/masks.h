@@ -81,10 +81,12 @@ void learn_people(struct knowledge *knowledge, const json_t *variables);
 void mask_people(const struct knowledge *knowledge, const char *string, struct text *out);
 void mask_host_name(const struct knowledge *knowledge, const char *name, struct text *out);
 
-/* literals.c */
-/* `file` tells the language. */
+/* source.c: `file` tells the language. */
 void mask_source(struct knowledge *knowledge, const char *file, const char *line, struct text *out);
+
+/* messages.c */
 void mask_message(struct knowledge *knowledge, const char *message, struct text *out);
+/* For our own sentences: only what was masked elsewhere. */
 void mask_quotations(const struct knowledge *knowledge, const char *prose, struct text *out);
 
 /* raised.c */

@@ -1,0 +1,133 @@
+/* A message keeps its wording and the names that it quotes, and loses the values. */
+#include "tools/redact/literals.h"
+
+enum { MIN_BARE_LITERAL = 6, MIN_PASSWORD_BYTES = 7 };
+
+/* The word before or after a quoted name that says it is one. */
+static const char INTRODUCTIONS[] =
+    "attribute named class type function method operator op argument parameter "
+    "module submodule object global variable field name get pickle";
+static const char CONCLUSIONS[] = "object objects attribute type class instance instances codec";
+
+/* Not the apostrophe of "can't", but the quote of b'...'. */
+static bool opens_quotation(const char *start, const char *at)
+{
+    if (*at != '\'' && *at != '"')
+        return false;
+    const char *word = at;
+    while (word > start && is_name_character(word[-1]))
+        word--;
+    return word == at ? at == start || !strchr(")]`", at[-1]) : is_listed(word, at - word, "b r f u rb");
+}
+
+static bool follows_introduction(const char *start, const char *at)
+{
+    const char *last = last_before(start, at), *word = last ? last + 1 : start;
+    if (last && follows(start, last + 1, "argument:"))
+        return true;
+    while (word > start && is_name_character(word[-1]))
+        word--;
+    return last && is_listed(word, last + 1 - word, INTRODUCTIONS);
+}
+
+/* _thread.lock, aten::add, main.<locals>.Net */
+static bool is_qualified_name(const struct literal *literal)
+{
+    bool qualified = false;
+    for (const char *at = literal->text; at < literal->close; at++) {
+        if (!is_name_character(*at) && !strchr(".:<>", *at))
+            return false;
+        qualified |= *at == '.' || starts_with(at, "::") || *at == '<';
+    }
+    return qualified;
+}
+
+static bool quotes_a_name(const char *start, const struct literal *literal)
+{
+    const char *last = last_before(start, literal->open), *next = literal->end + strspn(literal->end, " ");
+    size_t length = length_of(literal);
+    bool is_value = last && (*last == '=' || (*last == ':' && last > start && strchr("'\"", last[-1])));
+    if (is_value || memchr(literal->text, ' ', length))
+        return false;
+    return is_qualified_name(literal) || *literal->text == '/' || *literal->text == '<' ||
+           literal_is_key(start, literal) || follows_introduction(start, literal->open) ||
+           is_listed(next, name_length(next), CONCLUSIONS);
+}
+
+/* The length of a source line's literal that the message repeats without its quotes, or 0. */
+static size_t bare_literal_length(const struct knowledge *knowledge, const char *at)
+{
+    const char *literal;
+    json_t *unused;
+    json_object_foreach(knowledge->literals, literal, unused) {
+        size_t length = *literal == *at && starts_with(at, literal) ? strlen(literal) : 0;
+        bool is_prose = length && !literal[strspn(literal, "abcdefghijklmnopqrstuvwxyz")];
+        if (length >= MIN_BARE_LITERAL && !is_prose && !strchr(literal, ' ') &&
+            !is_name_character(at[length]))
+            return length;
+    }
+    return 0;
+}
+
+/* A word of letters and digits that is no part of a path or a dotted name, no type and no address. */
+static size_t password_length(const struct knowledge *knowledge, const char *start, const char *at)
+{
+    static const char *const types[] = {"float", "bfloat", "int", "uint", "qint", "quint", "complex", "0x"};
+    if (at > start && (is_name_character(at[-1]) || strchr("-./:%\\", at[-1])))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (starts_with(at, types[i]))
+            return 0;
+    size_t length = 0, letters = 0, digits = 0;
+    for (; is_name_character(at[length]) || (length && at[length] == '-'); length++) {
+        letters += isalpha((unsigned char)at[length]) != 0;
+        digits += isdigit((unsigned char)at[length]) != 0;
+    }
+    bool is_qualified = at[length] && strchr("./:(", at[length]) && is_name_character(at[length + 1]);
+    bool is_layer =
+        length > 2 && at[length - 1] == 'd' && digits == 1 && isdigit((unsigned char)at[length - 2]);
+    if (length < MIN_PASSWORD_BYTES || letters < MIN_PASSWORD_BYTES / 2 || !digits || is_qualified ||
+        is_layer)
+        return 0;
+    return consists_of_names(knowledge, &(struct literal){at, at, at + length, at + length}) ? 0 : length;
+}
+
+void mask_message(struct knowledge *knowledge, const char *message, struct text *out)
+{
+    for (const char *at = message; *at;) {
+        size_t length = name_length(at), bare = password_length(knowledge, message, at);
+        if (!bare && (at == message || at[-1] != '.'))
+            bare = bare_literal_length(knowledge, at);
+        if (opens_quotation(message, at)) {
+            struct literal literal = literal_at(at);
+            literal_append(knowledge, &literal,
+                           literal_is_harmless(knowledge, &literal) || quotes_a_name(message, &literal), out);
+            at = literal.end;
+        } else if (starts_with(at, " # ")) {
+            /* TorchScript's errors quote source code, comments and all. */
+            text_append(out, " # ...");
+            at += strcspn(at, "\n");
+        } else if (bare) {
+            text_append(out, MASK);
+            at += bare;
+        } else {
+            text_append_bytes(out, at, length ? length : 1);
+            at += length ? length : 1;
+        }
+    }
+}
+
+void mask_quotations(const struct knowledge *knowledge, const char *prose, struct text *out)
+{
+    for (const char *at = prose; *at; at++) {
+        text_append_char(out, *at);
+        if (*at != '\'' && *at != '"')
+            continue;
+        struct literal literal = literal_at(at);
+        if (set_has(knowledge->literals, literal.text, length_of(&literal)) &&
+            !quotes_a_name(prose, &literal)) {
+            text_printf(out, "%.*s" MASK, (int)(literal.text - at - 1), at + 1);
+            at = literal.close - 1;
+        }
+    }
+}
