@@ -14,6 +14,7 @@ enum {
     WRITER_LEVEL = 3,
     WORKING_SLOTS = 40,
     PROBE_WALK_MS = 100,
+    MESSAGE_BYTES = 2048,
 };
 
 struct complaint {
@@ -21,7 +22,7 @@ struct complaint {
     struct trail trail;
     struct capture *capture; /* NULL if there is nothing to report */
     bool is_probe;
-    char message[2048];
+    char message[MESSAGE_BYTES];
 };
 
 /* The last probe that failed, in case the program was not ready for that after all. */
@@ -73,8 +74,8 @@ static void state_first_culprit(struct complaint *complaint, enum problem proble
         fact_note(capture, NOTE_LIMIT,
                   "the write is too deep to trace to its root: paths start partway down");
 
-    char path[256];
-    trail_path(trail, path, sizeof path);
+    char path[TRAIL_PATH_BYTES];
+    trail_path(trail, path);
     capture_brief(capture, "; path: ");
     capture_brief(capture, path);
 }

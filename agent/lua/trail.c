@@ -170,12 +170,12 @@ void trail_state_culprit(const struct trail *trail, enum problem problem)
     fact_end(trail->capture);
 }
 
-void trail_path(const struct trail *trail, char *path, size_t size)
+void trail_path(const struct trail *trail, char path[TRAIL_PATH_BYTES])
 {
     size_t length = 0;
-    for (int at = 0; at < trail->depth && length < size; at++) {
+    for (int at = 0; at < trail->depth && length < TRAIL_PATH_BYTES; at++) {
         char step[STEP_BYTES];
         spell_step(trail, at, step);
-        length += snprintf(path + length, size - length, "%s", step);
+        length += snprintf(path + length, TRAIL_PATH_BYTES - length, "%s", step);
     }
 }

@@ -10,7 +10,7 @@
 #include "agent/core/facts.h"
 #include "agent/lua/values.h"
 
-enum { TRAIL_MAX_STEPS = 200 };
+enum { TRAIL_MAX_STEPS = 200, TRAIL_PATH_BYTES = 256 };
 
 enum via {
     VIA_ROOT,
@@ -56,6 +56,6 @@ void trail_state_values(const struct trail *trail);
 void trail_state_culprit(const struct trail *trail, enum problem problem);
 
 /* Writes the steps as one path, cut short if it does not fit. */
-void trail_path(const struct trail *trail, char *path, size_t size);
+void trail_path(const struct trail *trail, char path[TRAIL_PATH_BYTES]);
 
 #endif

@@ -1,6 +1,9 @@
 #include "agent/lua/walk.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+
+#define SEARCH "the search for more unwritable values"
 
 enum {
     MAX_CULPRITS = 200,
@@ -10,6 +13,7 @@ enum {
     VISIT_SLOTS = 2 * MAX_CONTAINERS,
     VALUES_PER_CLOCK_READING = 256,
     MAX_UNEXAMINED_NOTES = 3,
+    NOTE_BYTES = 2 * TRAIL_PATH_BYTES,
 };
 
 /* Whatever is reached through one upvalue, other than a further closure, or through none. */
@@ -30,11 +34,22 @@ struct walk {
     int64_t deadline;
     unsigned values, containers, culprits, scopes, unexamined;
     bool found_fatal, too_deep, crowded;
-    const char *stopped; /* the note that says why */
+    enum { NOT_STOPPED, STOPPED_BY_SIZE, STOPPED_BY_TIME, STOPPED_BY_CULPRITS } stopped;
     struct visit visits[VISIT_SLOTS];
 };
 
 static void visit_value(struct walk *walk, struct scope *scope, struct step step, bool droppable);
+
+__attribute__((format(printf, 3, 4))) static void note(const struct walk *walk, const char *kind,
+                                                       const char *format, ...)
+{
+    char text[NOTE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fact_note(walk->trail->capture, kind, text);
+}
 
 static struct visit *find_visit(struct walk *walk, int value)
 {
@@ -55,7 +70,7 @@ static struct visit *begin_visit(struct walk *walk, const struct scope *scope, i
     if (visit->container && !(visit->led_to_culprits && visit->scope_id != scope->id))
         return NULL;
     if (++walk->containers == MAX_CONTAINERS)
-        walk->stopped = "the search for more unwritable values stopped after 524288 tables and closures";
+        walk->stopped = STOPPED_BY_SIZE;
     *visit = (struct visit){lua.topointer(walk->state, value), scope->id, false};
     return visit;
 }
@@ -63,7 +78,7 @@ static struct visit *begin_visit(struct walk *walk, const struct scope *scope, i
 static void check_time(struct walk *walk)
 {
     if (now_ms() >= walk->deadline)
-        walk->stopped = "the search for more unwritable values ran out of time (SERIALDIAG_TIMEOUT)";
+        walk->stopped = STOPPED_BY_TIME;
 }
 
 static bool may_go_on(struct walk *walk, const struct scope *scope)
@@ -81,7 +96,7 @@ static void add_culprit(struct walk *walk, struct scope *scope, enum problem pro
     walk->found_fatal |= problem != PROBLEM_DROPPED;
     scope->culprits++;
     if (++walk->culprits == MAX_CULPRITS)
-        walk->stopped = "the search for more unwritable values stopped at the 200th";
+        walk->stopped = STOPPED_BY_CULPRITS;
     check_time(walk);
 }
 
@@ -89,13 +104,12 @@ static void note_unexamined(struct walk *walk, int value)
 {
     if (++walk->unexamined > MAX_UNEXAMINED_NOTES)
         return;
-    char path[256], note[512];
-    trail_path(walk->trail, path, sizeof path);
-    snprintf(note, sizeof note, "%s (%s) %s, so what it writes was not searched", *path ? path : "the root",
-             type_label(walk->state, value),
-             lua.type(walk->state, value) == TYPE_CDATA ? "may be of a class such as tds.Hash"
-                                                        : "has a write method of its own");
-    fact_note(walk->trail->capture, NOTE_NOT_EXAMINED, note);
+    char path[TRAIL_PATH_BYTES];
+    trail_path(walk->trail, path);
+    note(walk, NOTE_NOT_EXAMINED, "%s (%s) %s, so what it writes was not searched", *path ? path : "the root",
+         type_label(walk->state, value),
+         lua.type(walk->state, value) == TYPE_CDATA ? "may be of a class such as tds.Hash"
+                                                    : "has a write method of its own");
 }
 
 /* The step that the write itself took from a container needs no second look. */
@@ -222,17 +236,19 @@ static void finish_trail(struct walk *walk)
 
 static void state_limits(const struct walk *walk, struct capture *capture)
 {
-    if (walk->stopped)
-        fact_note(capture, NOTE_LIMIT, walk->stopped);
+    if (walk->stopped == STOPPED_BY_SIZE)
+        note(walk, NOTE_LIMIT, SEARCH " stopped after %d tables and closures", MAX_CONTAINERS);
+    else if (walk->stopped == STOPPED_BY_TIME)
+        note(walk, NOTE_LIMIT, SEARCH " ran out of time (SERIALDIAG_TIMEOUT)");
+    else if (walk->stopped == STOPPED_BY_CULPRITS)
+        note(walk, NOTE_LIMIT, SEARCH " stopped at the %dth", MAX_CULPRITS);
     if (walk->too_deep)
-        fact_note(capture, NOTE_LIMIT, "values more than 200 levels deep were not searched");
+        note(walk, NOTE_LIMIT, "values more than %d levels deep were not searched", TRAIL_MAX_STEPS);
     if (walk->crowded)
-        fact_note(capture, NOTE_LIMIT, "at most 20 unwritable values are listed for one upvalue");
-    if (walk->unexamined > MAX_UNEXAMINED_NOTES) {
-        char note[96];
-        snprintf(note, sizeof note, "the same goes for %u more", walk->unexamined - MAX_UNEXAMINED_NOTES);
-        fact_note(capture, NOTE_NOT_EXAMINED, note);
-    }
+        note(walk, NOTE_LIMIT, "at most %d unwritable values are listed for one upvalue",
+             MAX_CULPRITS_PER_UPVALUE);
+    if (walk->unexamined > MAX_UNEXAMINED_NOTES)
+        note(walk, NOTE_NOT_EXAMINED, "the same goes for %u more", walk->unexamined - MAX_UNEXAMINED_NOTES);
     fact_bool(capture, "complete", !walk->stopped && !walk->too_deep && !walk->crowded && !walk->unexamined);
 }
 

@@ -28,10 +28,10 @@ static size_t holder_position(const json_t *steps, bool dropped)
 
 static char *join_steps(const json_t *steps, size_t last)
 {
-    AUTO_TEXT struct text path = {0};
+    struct text path = {0};
     for (size_t i = 0; i <= last; i++)
         text_append(&path, get_text(json_array_get(steps, i), "step"));
-    return format_string("%s", text_string(&path));
+    return text_take(&path);
 }
 
 static struct lua_culprit read_culprit(const json_t *fact)
