@@ -103,6 +103,14 @@ def test_redaction_can_be_turned_off_and_show_turns_it_back_on(sandbox):
         assert public and not any(word in public for word in ("Not redacted", "source-lemon", "papaya"))
 
 
+def test_an_unredacted_report_adds_no_secret_to_its_group(sandbox, report):
+    save(sandbox.cwd / "all/a.json", report)
+    test = {"name": "test_login[password=papaya]", "expected": False}
+    save(sandbox.cwd / "all/b.json", report, redacted=False, test=test, time="9999")
+    shown = sandbox.serialdiag("show", "all").stdout
+    assert "test_login" in shown and "papaya" not in shown
+
+
 class Rendered(HTMLParser):
     """The tags that GitHub's parser makes of some Markdown, and its text outside and inside code."""
 

@@ -34,7 +34,7 @@ def test_a_healthy_command_ends_as_it_would_and_nothing_is_added(sandbox, script
 
 def test_a_command_that_cannot_run_is_explained(sandbox):
     missing = run_under(sandbox, "no-such-command")
-    assert (missing.status, "cannot run no-such-command" in missing.stderr) == (127, True)
+    assert (missing.status, "cannot run 'no-such-command'" in missing.stderr) == (127, True)
     assert run_under(sandbox, sandbox.write("plain.txt", "text")).status == 126
     lost = run_under(sandbox, "true", SERIALDIAG_LIBRARY="gone.so")
     assert (lost.status, "gone.so" in lost.stderr) == (125, True)

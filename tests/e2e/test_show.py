@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from harness import PROGRAM
 from made_reports import FAILING, PYTHON, digest_of, real_report, run_under, save
 
 GITHUB_LIMIT = 65536
@@ -20,7 +21,8 @@ def report(module_sandbox):
         (lambda text: text[: text.index("false") + 2], "cut off"),
         (lambda text: text[: len(text) // 2] + "\0" * 4096, "cut off"),
         (lambda text: "", "empty"),
-        (lambda text: "PK\3\4", "not a serialdiag report"),
+        (lambda text: "PK\3\4", "a zip archive"),
+        (lambda text: "[]", "not a serialdiag report"),
         (lambda text: '{"name": "model"}', "not a serialdiag report"),
         (lambda text: "## a title", "give the .json"),
         (lambda text: text.replace('"schema": 1', '"schema": 2'), "newer schema 2"),
@@ -44,6 +46,22 @@ def test_a_report_that_was_saved_again_reads_the_same(sandbox, report, encoding,
     path.write_bytes((("\ufeff" if encoding == "utf-16-be" else "") + text).encode(encoding))
     assert sandbox.serialdiag("show", target).stdout == expected
     assert report["root"] in expected
+
+
+def test_a_report_is_read_from_a_code_block_its_markdown_or_a_pipe(sandbox, report):
+    path = save(sandbox.cwd / "a.json", report)
+    expected = sandbox.serialdiag("show", path).stdout
+    pasted = sandbox.write("pasted.txt", f"```json\n{path.read_text()}\n```\n")
+    assert sandbox.serialdiag("show", pasted).stdout == expected != ""
+    assert sandbox.serialdiag("show", sandbox.write("a.md", "## a title")).stdout == expected
+    assert sandbox.run("sh", "-c", f"cat a.json | {PROGRAM} show -", agent=False).stdout == expected
+
+
+def test_a_report_that_is_reached_twice_counts_once(sandbox, report):
+    path = save(sandbox.cwd / "runs/3/a.json", report)
+    (sandbox.cwd / "runs/latest").symlink_to("3")
+    run = sandbox.serialdiag("show", "runs", path, sandbox.write("runs/3/a.md", "## a title"))
+    assert run.stdout.startswith("serialdiag: 1 distinct failure in 1 report\n")
 
 
 def test_a_folder_is_grouped_and_ordered_by_time(sandbox, report):
@@ -77,6 +95,8 @@ def test_a_folder_is_grouped_and_ordered_by_time(sandbox, report):
 
 def test_an_empty_folder_makes_no_issue(sandbox):
     assert sandbox.serialdiag("show", ".").stdout == "serialdiag: no reports\n"
+    assert sandbox.serialdiag("show").stdout == "serialdiag: no reports\n"
+    assert sandbox.serialdiag("show", "misspelt").status == 1
     run = sandbox.serialdiag("show", "--format", "markdown", ".")
     assert (run.status, run.stdout) == (1, "")
 
@@ -152,6 +172,23 @@ def test_a_full_folder_counts_what_it_drops_and_keeps_room_for_news(sandbox):
     assert run.stderr.count("dropped and counted") == 3
     for digest in digest_of(run), sandbox.serialdiag("show", sandbox.reports).stdout:
         assert all(part in digest for part in ("3 more reports were dropped", "ranks 0-11", "other.py"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "complaint"),
+    [
+        (["python", "train.py"], 2, "put 'run --' before it"),
+        (["show", "--junit", ""], 2, "--junit needs a value"),
+        (["show", "-f", "md"], 2, "text, junit, markdown or title, not 'md'"),
+        (["symbolize", "/dev/null"], 1, "not an ordinary file"),
+        (["run", "train.py"], 127, "put python before it"),
+        (["run", "RANK=0", "true"], 127, "put the assignment before"),
+        (["run", "python train.py"], 127, "one by one"),
+    ],
+)
+def test_a_mistaken_command_is_explained(sandbox, arguments, status, complaint):
+    run = sandbox.serialdiag(*arguments)
+    assert (run.status, run.stdout) == (status, "") and complaint in run.stderr
 
 
 def test_bad_settings_are_named(sandbox):

@@ -1,10 +1,11 @@
 """`serialdiag attach --snapshot`, on processes that the tests start themselves."""
 
 import json
+import os
 
 import pytest
 from harness import PROGRAMS, Sandbox
-from targets import await_write, started
+from targets import await_proc, await_write, started
 
 
 def snapshot(sandbox, pid):
@@ -50,6 +51,17 @@ def test_the_tensor_that_a_torchscript_save_is_writing(sandbox, env, hung):
     assert reached(run.report) == ("torch.jit.save", "scripted[1].weight")
     assert run.report["location"]["function"] == "in_script"
     assert "script.pt does not read" in run.stdout
+
+
+def test_the_secrets_and_the_user_are_those_of_the_target(sandbox):
+    fifo = sandbox.cwd / "carol/quince-jam.pt"
+    fifo.parent.mkdir()
+    os.mkfifo(fifo)
+    with started(sandbox, "cat", fifo, DEPLOY_TOKEN="quince-jam", USER="carol") as target, open(fifo, "w"):
+        await_proc(target.pid, "syscall", lambda call: call.startswith("0 "))
+        run, threads = snapshot(sandbox, target.pid)
+    assert threads[target.pid]["file"].endswith("/<user>/<masked>.pt")
+    assert not any(word in run.stdout + str(run.report) for word in ("carol", "quince"))
 
 
 def test_a_process_that_is_not_saving(sandbox):

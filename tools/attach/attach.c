@@ -85,7 +85,7 @@ static struct error *load_agent(struct target *target, const char *given)
 
 static struct error *await_hooks(struct target *target, uint64_t address, struct attachment *attachment)
 {
-    for (;; sleep_microseconds(1000)) {
+    for (;; sleep_microseconds(POLL_US)) {
         if (pread(target->host.memory, attachment, sizeof *attachment, (off_t)address) != sizeof *attachment)
             return error_create("process %d ended before the agent was ready", target->main.id);
         if (attachment->state != ATTACHMENT_UNDER_WAY)

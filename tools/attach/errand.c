@@ -193,7 +193,7 @@ struct error *errand_start(struct target *target, const char *library, uint64_t 
 struct error *errand_await(struct target *target, uint64_t errand)
 {
     struct errand now = {0};
-    for (; now.state == UNDER_WAY; sleep_microseconds(1000)) {
+    for (; now.state == UNDER_WAY; sleep_microseconds(POLL_US)) {
         if (pread(target->host.memory, &now, sizeof now, (off_t)errand) != sizeof now)
             return error_create("process %d ended before it had loaded the agent", target->main.id);
         if (now.state == UNDER_WAY && deadline_passed())

@@ -7,8 +7,7 @@
 
 #include "tools/attach/target.h"
 
-/* `library` is its path for the target. Gives the errand's address there. Once started, it needs no more
- * help. */
+/* `library` is its path for the target. Gives the address there of the errand, which runs by itself. */
 MUST_CHECK struct error *errand_start(struct target *target, const char *library, uint64_t *errand);
 
 /* Waits, until the deadline (base/deadline.h), for dlopen() to return. */

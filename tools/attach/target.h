@@ -25,6 +25,9 @@ MUST_CHECK struct error *explain_refusal(pid_t process);
 /* The path as it is seen from outside: from the target's working folder, if it is relative. */
 char *target_path(const struct target *target, const char *path);
 
+/* How often to look whether the target has got further. */
+enum { POLL_US = 1000 };
+
 void sleep_microseconds(long microseconds);
 
 #endif

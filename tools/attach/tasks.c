@@ -88,8 +88,7 @@ pid_t *task_ids(pid_t process, size_t *count)
     return ids;
 }
 
-/* A contended lock, such as the allocator's, waits with FUTEX_WAIT for 2; a spin lock waits with a timeout.
- */
+/* A contended lock, such as the allocator's, waits with FUTEX_WAIT for 2, a spin lock with a timeout. */
 static bool is_condition_wait(const uint64_t arguments[6])
 {
     int operation = (int)arguments[1] & FUTEX_CMD_MASK;

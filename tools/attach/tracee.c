@@ -18,6 +18,8 @@ enum {
     SYSTEM_CALL_BYTES = 2,
     DIRECTION_FLAG = 0x400,
     FLOAT_STATE_BYTES = 64 << 10,
+    GLIBC_CANCEL = 32,
+    GLIBC_SETXID = 33,
     TICK_NS = 10000000,
     PATIENCE_TICKS = 300,
 };
@@ -116,13 +118,13 @@ static bool is_fault(int number)
 
 /*
  * The host's handlers must not run on top of borrowed registers, and the new thread inherits this mask.
- * Blocking a fault would cost the host its handler for it, and glibc needs 32 and 33 to reach every thread.
+ * Blocking a fault would cost the host its handler for it, and glibc needs its two to reach every thread.
  */
 static struct error *borrow(struct tracee *tracee)
 {
     uint64_t mask = 0;
-    for (int number = 1; number <= 64; number++)
-        if (!is_fault(number) && number != 32 && number != 33)
+    for (int number = 1; number < NSIG; number++)
+        if (!is_fault(number) && number != GLIBC_CANCEL && number != GLIBC_SETXID)
             mask |= UINT64_C(1) << (number - 1);
     tracee->float_state.iov_base = allocate(FLOAT_STATE_BYTES, 1);
     if ((!save_float_state(tracee, NT_X86_XSTATE) && !save_float_state(tracee, NT_PRFPREG)) ||

@@ -26,8 +26,7 @@ struct tracee {
     int float_state_kind;
 };
 
-/* The error's number is EPERM if tracing is refused, ESRCH if the thread is gone, and ETIMEDOUT if it is
- * stuck. */
+/* The error's number is EPERM if tracing is refused, ESRCH if the thread is gone, ETIMEDOUT if stuck. */
 MUST_CHECK struct error *tracee_stop(struct tracee *tracee, pid_t id);
 
 /* Lets it go on as it was. */

@@ -9,6 +9,23 @@
 #include "tools/base/deadline.h"
 #include "tools/cli/cli.h"
 
+static const char HELP[] =
+    "usage: serialdiag attach [--library FILE] [--timeout SECONDS] PID\n"
+    "       serialdiag attach --snapshot [--timeout SECONDS] PID\n"
+    "\n"
+    "Loads the agent into a running Python or C++ process. From then on its failures\n"
+    "are reported as if it had been started with LD_PRELOAD. Repeating it is\n"
+    "harmless.\n"
+    "\n"
+    "  --snapshot         only report what each thread is doing now, and\n"
+    "                     which value a save has reached; nothing is loaded\n"
+    "  --library FILE     the agent, as that process sees it (default: what\n"
+    "                     serialdiag --library prints)\n"
+    "  --timeout SECONDS  how long to keep trying (default: 20)\n"
+    "\n"
+    "Both need the right to trace the process. The exit status is 0 on success, and 1\n"
+    "otherwise.\n";
+
 enum { DEFAULT_TIMEOUT_MS = 20000 };
 
 struct request {
@@ -62,8 +79,10 @@ static int carry_out_sheltered(const struct request *request)
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     pid_t parent = getpid(), child = fork();
-    if (child < 0)
-        return print_error(error_from_errno("cannot start a process"));
+    if (child < 0) {
+        print_error(error_from_errno("cannot start a process"));
+        return EXIT_FAILURE;
+    }
     if (child > 0)
         return follow(child, &awaited);
     setsid();
@@ -100,18 +119,5 @@ static int run_attach(int argc, char **argv)
 }
 
 static const struct command attach_command = {
-    "attach",
-    "watch a process that is already running, or see what it is doing",
-    "usage: serialdiag attach [--library FILE] [--timeout SECONDS] PID\n"
-    "       serialdiag attach --snapshot [--timeout SECONDS] PID\n\n"
-    "Loads the agent into a running Python or C++ process. From then on its failures are\n"
-    "reported as if it had been started with LD_PRELOAD. Repeating it is harmless.\n\n"
-    "  --snapshot          only report what each thread is doing now, and which value a save\n"
-    "                      has reached; nothing is loaded\n"
-    "  --library FILE      the agent, as that process sees it (default: libserialdiag.so\n"
-    "                      beside this program, or in ../lib)\n"
-    "  --timeout SECONDS   how long to keep trying (default 20)\n\n"
-    "Both need the right to trace the process. The exit status is 0 on success, 1 otherwise.\n",
-    run_attach,
-};
+    "attach", "watch a process that is already running, or see what it is doing", HELP, run_attach};
 REGISTER(command, attach_command);

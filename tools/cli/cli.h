@@ -19,8 +19,8 @@ struct command {
 };
 
 /*
- * getopt_long() for a command. It answers --help and bad options itself, and exits. A `letters` that
- * starts with "+" ends the options at the first operand.
+ * getopt_long() for a command. It answers --help, bad options and empty values itself, and exits. A `letters`
+ * that starts with "+" ends the options at the first operand.
  */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
 

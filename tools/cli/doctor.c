@@ -4,14 +4,14 @@
 
 #include "tools/cli/cli.h"
 
-static const char HELP[] =
-    "usage: serialdiag doctor [PYTHON]\n"
-    "\n"
-    "Says which hooks work with this Python (by default python3) and its PyTorch, proves each with a\n"
-    "real failure, and explains whatever would stop a report from arriving. Run it where the job runs:\n"
-    "in the same container and folder, with the same settings.\n"
-    "\n"
-    "The exit status is 1 if there is a problem.\n";
+static const char HELP[] = "usage: serialdiag doctor [PYTHON]\n"
+                           "\n"
+                           "Says which hooks work with this Python (by default python3) and its PyTorch,\n"
+                           "proves each with a real failure, and explains whatever would stop a report from\n"
+                           "arriving. Run it where the job runs: in the same container and folder, with the\n"
+                           "same settings.\n"
+                           "\n"
+                           "The exit status is 1 if there is a problem.\n";
 
 static int run_doctor(int argc, char **argv)
 {

@@ -36,9 +36,12 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 {
     bool ordered = *letters == '+';
     AUTO_FREE char *quiet_letters = format_string("%s:%s", ordered ? "+" : "", letters + ordered);
+    optarg = NULL;
     int option = getopt_long(argc, argv, quiet_letters, options, NULL);
     if (option == ':')
         exit(usage_error("%s needs a value", argv[optind - 1]));
+    if (option != -1 && optarg && !*optarg)
+        exit(usage_error("%s needs a value", argv[optind - (optarg == argv[optind - 1] ? 2 : 1)]));
     if (option != '?')
         return option;
     if (optopt == 'h' || equal(argv[optind - 1], "--help")) {
@@ -69,7 +72,8 @@ static void print_help(void)
     qsort(commands, count, sizeof *commands, compare_names);
     for (size_t i = 0; i < count; i++)
         printf("  %-10s %s\n", commands[i]->name, commands[i]->purpose);
-    puts("\nEach command has --help. --version prints the version, and --library the path for LD_PRELOAD.");
+    puts("\nEach command has --help. --version prints the version, and --library the path\n"
+         "for LD_PRELOAD.");
 }
 
 static int print_library(void)
@@ -85,7 +89,7 @@ static int dispatch(int argc, char **argv)
 {
     if (argc < 2)
         return usage_error("a command is needed");
-    if (equal(argv[1], "--help") || equal(argv[1], "-h")) {
+    if (equal(argv[1], "--help") || equal(argv[1], "-h") || equal(argv[1], "help")) {
         print_help();
         return EXIT_SUCCESS;
     }
@@ -98,7 +102,11 @@ static int dispatch(int argc, char **argv)
     for_each_registered(command, at)
         if (equal((*at)->name, argv[1]))
             current = *at;
-    return current ? current->run(argc - 1, argv + 1) : usage_error("unknown command '%s'", argv[1]);
+    if (current)
+        return current->run(argc - 1, argv + 1);
+    if (*argv[1] == '-')
+        return usage_error("unknown option %s", argv[1]);
+    return usage_error("unknown command '%s' (to watch a program, put 'run --' before it)", argv[1]);
 }
 
 int main(int argc, char **argv)

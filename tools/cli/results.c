@@ -29,6 +29,6 @@ struct error *write_junit(const json_t *digest, const char *path)
     /* In place, because it may be a device or a link. */
     AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file < 0)
-        return error_from_errno("%s", path);
+        return error_from_errno("cannot write the JUnit file %s", path);
     return error_wrap(write_descriptor(file, xml.data, xml.length), "%s", path);
 }

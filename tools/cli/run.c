@@ -12,18 +12,19 @@
 #include "tools/report/settings.h"
 #include "tools/store/store.h"
 
-static const char HELP[] =
-    "usage: serialdiag run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
-    "\n"
-    "Runs the command with the agent preloaded into its whole process tree, and ends with a digest of\n"
-    "the distinct failures on standard error. Under GitHub Actions it adds annotations and a job\n"
-    "summary. The terminal, signals and any earlier LD_PRELOAD are passed on.\n"
-    "\n"
-    "  -d, --dir FOLDER  where reports go; the default is $SERIALDIAG_DIR, or serialdiag-reports\n"
-    "  --junit FILE      write the failures to FILE as JUnit XML, for GitLab or Jenkins\n"
-    "\n"
-    "The exit status is the command's; or 125 if serialdiag cannot start it, 126 if it cannot be run,\n"
-    "and 127 if it is not found.\n";
+static const char HELP[] = "usage: serialdiag run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+                           "\n"
+                           "Runs the command with the agent preloaded into its whole process tree, and ends\n"
+                           "with a digest of the distinct failures on standard error. Under GitHub Actions\n"
+                           "it adds annotations and a job summary. The terminal, signals and any earlier\n"
+                           "LD_PRELOAD are passed on.\n"
+                           "\n"
+                           "  -d, --dir FOLDER  where reports go (default: $SERIALDIAG_DIR, or\n"
+                           "                    serialdiag-reports)\n"
+                           "  --junit FILE      write the failures to FILE as JUnit XML\n"
+                           "\n"
+                           "The exit status is the command's; or 125 if serialdiag cannot start it, 126 if\n"
+                           "it cannot be run, and 127 if it is not found.\n";
 
 enum { EXIT_NOT_STARTED = 125 };
 
@@ -112,8 +113,6 @@ static int run_command(int argc, char **argv)
         *(option == 'd' ? &folder : &junit) = optarg;
     if (optind == argc)
         return usage_error("a command to run is needed");
-    if (!*folder || (junit && !*junit))
-        return usage_error("%s needs a value", *folder ? "--junit" : "--dir");
 
     AUTO(run_deinit) struct run run;
     run_init(&run, folder);

@@ -18,9 +18,11 @@ static void examine_host(json_t *facts)
 
 static int run_stage(int argc, char **argv)
 {
-    if (argc != 2)
+    char *end = NULL;
+    int64_t milliseconds = argc == 2 ? strtol(argv[1], &end, 10) : 0;
+    if (!end || *end)
         return usage_error("this command is for the agent");
-    deadline_set(strtol(argv[1], NULL, 10));
+    deadline_set(milliseconds);
     AUTO_TEXT struct text capture = {0};
     if (print_error(read_descriptor(STDIN_FILENO, CAPTURE_MAX_BYTES, &capture)))
         return EXIT_FAILURE;

@@ -1,18 +1,21 @@
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "tools/cli/cli.h"
 #include "tools/redact/redact.h"
+#include "tools/report/settings.h"
 #include "tools/stack/symbolize.h"
 #include "tools/store/saved.h"
 
 static const char HELP[] =
     "usage: serialdiag symbolize [--debug PATH]... REPORT\n"
     "\n"
-    "Fills in the names and lines of a report's native frames, and rewrites the report and its\n"
-    "Markdown. A file is used only if its build id is the frame's. The modules themselves, their\n"
-    "debug links and /usr/lib/debug are always searched.\n"
+    "Fills in the names and lines of a report's native frames, and rewrites the\n"
+    "report and its Markdown. A file is used only if its build id is the frame's. The\n"
+    "modules themselves, their debug links and /usr/lib/debug are always searched.\n"
     "\n"
-    "  -d, --debug PATH   a debug file or unstripped library, or a folder to search for them\n";
+    "  -d, --debug PATH  a debug file or an unstripped library, or a folder\n"
+    "                    to search for them\n";
 
 struct tally {
     size_t native, named, located;
@@ -31,11 +34,39 @@ static struct tally count_frames(const json_t *frames)
     return tally;
 }
 
-static struct error *symbolize_report(const char *path, const struct image_search *search)
+/* The file is going to be replaced, which must not happen to a link or a device. */
+static struct error *find_report(const char *given, char **path)
+{
+    AUTO_FREE char *named = report_path(given);
+    struct stat status;
+    if (stat(named, &status) != 0)
+        return error_from_errno("%s", named);
+    if (!S_ISREG(status.st_mode))
+        return error_create("%s: not an ordinary file; name one report, which will be rewritten", named);
+    *path = realpath(named, NULL);
+    return *path ? NULL : error_from_errno("%s", named);
+}
+
+/* Source lines are left alone: without the rest of the report, more of them would be masked. */
+static void redact_native_frames(json_t *report)
+{
+    AUTO_JSON json_t *native = new_array();
+    for_each_item(frame, get(report, "frames"))
+        if (text_is(frame, "language", "native"))
+            json_array_append(native, frame);
+    if (!settings_redact())
+        put_bool(report, "redacted", false);
+    else if (get_bool(report, "redacted"))
+        redact(native);
+}
+
+static struct error *symbolize_report(const char *given, const struct image_search *search)
 {
     for (size_t i = 0; i < search->place_count; i++)
         if (access(search->places[i], R_OK) != 0)
             return error_from_errno("%s", search->places[i]);
+    AUTO_FREE char *path = NULL;
+    TRY(find_report(given, &path));
     AUTO_JSON json_t *report = NULL;
     TRY(report_load(path, &report));
     json_t *frames = get(report, "frames");
@@ -44,7 +75,7 @@ static struct error *symbolize_report(const char *path, const struct image_searc
     locate_frames(frames, SIZE_MAX, search);
     struct tally after = count_frames(frames);
     if (after.named > before.named || after.located > before.located) {
-        redact(frames);
+        redact_native_frames(report);
         TRY(report_save(path, report));
     }
     printf("%zu native frames: %zu have names (%zu new), %zu have lines (%zu new)\n", after.native,

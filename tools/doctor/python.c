@@ -1,10 +1,9 @@
 #include "include/python_versions.h"
 #include "tools/base/version.h"
+#include "tools/checkpoint/checkpoint.h"
 #include "tools/doctor/doctor.h"
 #include "tools/doctor/trial.h"
 #include "tools/launch/preload.h"
-
-enum { OLDEST_TORCH = VERSION(1, 4), NEWEST_TORCH = VERSION(2, 16) };
 
 /* Prints the version, the implementation, whether the agent is loaded and whether PyTorch is installed. */
 static const char INTRODUCTION[] =
@@ -98,7 +97,7 @@ static void check_torch(struct checkup *checkup)
     }
     if (!version)
         return;
-    bool is_known = version_parse(version) >= OLDEST_TORCH && version_parse(version) <= NEWEST_TORCH;
+    bool is_known = version_parse(version) >= TORCH_OLDEST && version_parse(version) <= TORCH_NEWEST;
     tell(checkup, is_known ? FINE : REMARK, "PyTorch", "%s%s", version,
          is_known ? "" : ", which this serialdiag was not tested with; its fixes may not apply");
 }

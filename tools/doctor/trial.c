@@ -8,10 +8,11 @@
 #include <sys/wait.h>
 
 #include "tools/base/files.h"
+#include "tools/launch/child.h"
 #include "tools/report/settings.h"
 #include "tools/store/digest.h"
 
-enum { PATIENCE_S = 300, MAX_OUTPUT_BYTES = 1 << 20, MAX_OPEN_FOLDERS = 4, EXIT_NOT_FOUND = 127 };
+enum { PATIENCE_S = 300, MAX_OUTPUT_BYTES = 1 << 20, MAX_OPEN_FOLDERS = 4 };
 
 static void redirect(int descriptor, const char *folder, const char *name)
 {

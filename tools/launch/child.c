@@ -84,6 +84,16 @@ static bool witness_got(const struct witness *witness, uint8_t number)
            read(witness->channel, &got_it, 1) == 1 && got_it;
 }
 
+/* There is no shell here to understand these. */
+static const char *advice_on(const char *program)
+{
+    if (program[strcspn(program, "=/ ")] == '=')
+        return "; put the assignment before serialdiag";
+    if (strchr(program, ' ') && access(program, F_OK) != 0)
+        return "; give its words one by one, or use sh -c";
+    return ends_with(program, ".py") ? "; put python before it" : "";
+}
+
 /* Undoes what this process changed, so that the command starts as it would have without it. */
 _Noreturn static void become(char **command, pid_t parent, const sigset_t *mask, sighandler_t on_child)
 {
@@ -97,8 +107,9 @@ _Noreturn static void become(char **command, pid_t parent, const sigset_t *mask,
     int number = errno;
     struct text name = {0};
     text_append_inert(&name, command[0]);
-    fprintf(stderr, "serialdiag: cannot run %s: %s\n", text_string(&name), strerror(number));
-    _exit(number == ENOENT ? 127 : 126);
+    fprintf(stderr, "serialdiag: cannot run '%s': %s%s\n", text_string(&name), strerror(number),
+            advice_on(command[0]));
+    _exit(number == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
 }
 
 /* As a container's first process, this one also inherits every orphan. */
@@ -151,5 +162,5 @@ void end_like(const struct ending *ending)
     signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     raise(number);
-    exit(128 + number);
+    exit(EXIT_SIGNALLED + number);
 }

@@ -11,6 +11,9 @@
 
 #include "tools/base/base.h"
 
+/* As in a shell. */
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+
 struct ending {
     pid_t pid;
     int status; /* as from wait() */
@@ -18,7 +21,7 @@ struct ending {
 
 /*
  * `own_words` is this process's whole argv from the command's name on, and `command` lies within it. A
- * command that cannot be run ends with 126 or 127, as in a shell. Signals stay blocked afterwards.
+ * command that cannot be run ends with one of the statuses above. Signals stay blocked afterwards.
  */
 MUST_CHECK struct error *child_run(char **own_words, char **command, struct ending *ending);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "tools/base/files.h"
 #include "tools/base/hash.h"
@@ -10,11 +11,20 @@
 
 #define LIBRARY "libserialdiag.so"
 
+static struct error *find_chosen(const char *chosen, char **path)
+{
+    struct stat status;
+    if (stat(chosen, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_create("SERIALDIAG_LIBRARY=%s: not a file; it must name " LIBRARY " itself", chosen);
+    *path = realpath(chosen, NULL);
+    return *path ? NULL : error_from_errno("SERIALDIAG_LIBRARY=%s", chosen);
+}
+
 struct error *find_library(char **path)
 {
     const char *chosen = variable("SERIALDIAG_LIBRARY");
     if (chosen)
-        return (*path = realpath(chosen, NULL)) ? NULL : error_from_errno("SERIALDIAG_LIBRARY=%s", chosen);
+        return find_chosen(chosen, path);
     AUTO_FREE char *folder = read_link("/proc/self/exe");
     if (!folder)
         return error_create("cannot find " LIBRARY " without /proc; set SERIALDIAG_LIBRARY to its path");

@@ -6,8 +6,7 @@
 
 #include "tools/base/base.h"
 
-/* SERIALDIAG_LIBRARY, or else the one beside this program or in ../lib. The caller frees the absolute path.
- */
+/* SERIALDIAG_LIBRARY, or else the one beside this program or in ../lib. The caller frees the path. */
 MUST_CHECK struct error *find_library(char **path);
 
 /* Sets LD_PRELOAD and ASAN_OPTIONS in this process's environment, and keeps what they hold. */

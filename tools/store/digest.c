@@ -65,10 +65,8 @@ static bool was_collected(struct collection *collection, const char *path)
     return (*table_at(&collection->files, identity | 1))++ > 0;
 }
 
-struct error *collect_file(struct collection *collection, const char *path)
+static struct error *collect_report(struct collection *collection, const char *path)
 {
-    if (was_collected(collection, path))
-        return NULL;
     AUTO_JSON json_t *report = NULL;
     TRY(report_skim(path, &report));
     if (!belongs(collection, report))
@@ -119,12 +117,20 @@ static void keep_remains(json_t *remains, void *context)
                           has_text(remains, "fingerprint") ? remains : json_null());
 }
 
+struct error *collect_file(struct collection *collection, const char *given)
+{
+    AUTO_FREE char *path = report_path(given);
+    if (was_collected(collection, path))
+        return NULL;
+    return equal(base_name(path), DROPPED_FILE) ? dropped_each(path, keep_remains, collection)
+                                                : collect_report(collection, path);
+}
+
 static void collect_entry(const char *path, void *context)
 {
     struct collection *collection = context;
-    if (equal(base_name(path), DROPPED_FILE))
-        note_problem(collection, dropped_each(path, keep_remains, collection));
-    else if (ends_with(path, ".json") && !json_object_get(collection->passed_over, path))
+    bool is_ours = equal(base_name(path), DROPPED_FILE) || ends_with(path, ".json");
+    if (is_ours && !json_object_get(collection->passed_over, path))
         note_problem(collection, collect_file(collection, path));
 }
 

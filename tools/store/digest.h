@@ -31,6 +31,7 @@ struct collection {
 /* A collection starts out zeroed but for its first members. */
 void collection_deinit(struct collection *collection);
 
+/* Any of the files of a folder of reports. Each report counts once. */
 MUST_CHECK struct error *collect_file(struct collection *collection, const char *path);
 /* With its subfolders, which is how CI artifacts are unpacked; but a run writes to the folder itself. */
 MUST_CHECK struct error *collect_folder(struct collection *collection, const char *folder);

@@ -8,7 +8,20 @@
 
 enum { MAX_REPORT_BYTES = 64 << 20 };
 
-static const char SPACES[] = " \t\r\n";
+static const char SPACES[] = " \t\r\n", UTF8_MARK[] = "\xef\xbb\xbf";
+
+/* `ending` is added where the path does not end in `old`. */
+static char *replace_ending(const char *path, const char *old, const char *ending)
+{
+    size_t stem = strlen(path) - (ends_with(path, old) ? strlen(old) : 0);
+    return format_string("%.*s%s", (int)stem, path, ending);
+}
+
+char *report_path(const char *given)
+{
+    AUTO_FREE char *beside = ends_with(given, ".md") ? replace_ending(given, ".md", ".json") : NULL;
+    return beside && access(beside, F_OK) == 0 ? TAKE(beside) : must(strdup(given));
+}
 
 /* PowerShell redirects to UTF-16. JSON has an escape for each of its units. */
 static void narrow_utf16(struct text *contents)
@@ -27,13 +40,26 @@ static void narrow_utf16(struct text *contents)
     *contents = narrow;
 }
 
+/* A report that was copied from an issue may still be inside its code block. */
+static void blank_fences(struct text *contents)
+{
+    char *opening = contents->length ? contents->data + strspn(contents->data, SPACES) : NULL;
+    if (!opening || !starts_with(opening, "```"))
+        return;
+    memset(opening, ' ', strcspn(opening, "\n"));
+    char *closing = strstr(opening, "\n```");
+    if (closing)
+        text_truncate(contents, closing - contents->data);
+}
+
 static struct error *read_as_utf8(const char *path, struct text *contents)
 {
     TRY(read_file(path, MAX_REPORT_BYTES, contents));
     if (starts_with(text_string(contents), "\xff\xfe") || starts_with(text_string(contents), "\xfe\xff"))
         narrow_utf16(contents);
-    else if (starts_with(text_string(contents), "\xef\xbb\xbf"))
-        memset(contents->data, ' ', 3);
+    else if (starts_with(text_string(contents), UTF8_MARK))
+        memset(contents->data, ' ', strlen(UTF8_MARK));
+    blank_fences(contents);
     return NULL;
 }
 
@@ -104,7 +130,7 @@ static struct error *explain_syntax(const struct text *contents, const json_erro
 {
     AUTO_TEXT struct text unused = {0};
     /* A crash can leave zeros where a file's end should be. */
-    bool at_end = (size_t)problem->position + 4 >= strlen(text_string(contents));
+    bool at_end = (size_t)problem->position + strlen("false") > strlen(text_string(contents));
     if (at_end && !skim(first_character(contents), &unused))
         return error_create("the file is cut off at line %d", problem->line);
     return error_create("not valid JSON: line %d: %s", problem->line, problem->text);
@@ -116,6 +142,9 @@ static struct error *parse(const struct text *contents, json_t **report)
         return error_create("the file is empty");
     if (starts_with(first_character(contents), "## "))
         return error_create("not a serialdiag report: this is Markdown; give the .json beside it");
+    if (starts_with(contents->data, "PK\3\4"))
+        return error_create("not a serialdiag report but a zip archive: unpack it, or if it is a checkpoint, "
+                            "use serialdiag inspect");
     if (*first_character(contents) != '{')
         return error_create("not a serialdiag report: it is not a JSON object");
     json_error_t problem;
@@ -167,8 +196,7 @@ static void append_json(const json_t *report, struct text *out)
 
 struct error *report_save(const char *path, const json_t *report)
 {
-    size_t stem = strlen(path) - (ends_with(path, ".json") ? strlen(".json") : 0);
-    AUTO_FREE char *markdown_path = format_string("%.*s.md", (int)stem, path);
+    AUTO_FREE char *markdown_path = replace_ending(path, ".json", ".md");
     AUTO_TEXT struct text contents = {0};
     render_markdown(report, &contents);
     TRY(write_file(markdown_path, &contents));

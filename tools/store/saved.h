@@ -6,6 +6,9 @@
 
 #include "tools/base/json.h"
 
+/* The report that is meant: NAME.md stands for the NAME.json beside it. The caller frees the path. */
+char *report_path(const char *given);
+
 /* Refuses, with the reason, whatever is not a whole report of a schema that this version knows. */
 MUST_CHECK struct error *report_load(const char *path, json_t **report);
 
