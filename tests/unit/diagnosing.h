@@ -16,4 +16,12 @@ static inline json_t *diagnose_capture(const char *capture)
     return report;
 }
 
+static inline bool fixes_have(const json_t *report, const char *part)
+{
+    for_each_item(fix, get(report, "cause.fixes"))
+        if (contains(as_text(fix), part))
+            return true;
+    return false;
+}
+
 #endif

@@ -12,14 +12,6 @@
 #define WRITE(number, more)                                                                                  \
     "{'operation':'save','api':'torch.save','output':{'errno':" #number "},'write':{" more "}}\n"
 
-static bool fixes_have(const json_t *report, const char *part)
-{
-    for_each_item(fix, get(report, "cause.fixes"))
-        if (contains(as_text(fix), part))
-            return true;
-    return false;
-}
-
 Test(load_causes, a_fix_exists_in_the_users_version)
 {
     AUTO_JSON json_t *before = diagnose_capture(LOAD("2.15.0") WHOLE("torchscript", "torch.jit.load", ""));

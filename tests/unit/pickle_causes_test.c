@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "tools/causes/causes.h"
+#include "tests/unit/diagnosing.h"
 
 /* One suspect at `.part` of `model`, with further members, under that release of PyTorch. */
 static json_t *explain(const char *operation, const char *torch, const char *members)
@@ -17,14 +17,6 @@ static json_t *explain(const char *operation, const char *torch, const char *mem
     return report;
 }
 
-static bool advises(const json_t *report, const char *words)
-{
-    for_each_item(fix, get(report, "cause.fixes"))
-        if (contains(as_text(fix), words))
-            return true;
-    return false;
-}
-
 #define EXACT "\"match\":\"exact\","
 #define SCRIPTED EXACT "\"kind\":\"scripted\""
 #define NORMED EXACT "\"kind\":\"non-leaf\",\"recomputed\":{\"by\":\"weight_norm\",\"name\":\"weight\"}"
@@ -33,8 +25,8 @@ Test(pickle_causes, jit_save_is_advised_only_where_it_exists)
 {
     AUTO_JSON json_t *before = explain("save", "2.15.0", SCRIPTED);
     AUTO_JSON json_t *after = explain("save", "2.16.0", SCRIPTED);
-    cr_assert(advises(before, "torch.jit.save(model.part"));
-    cr_assert_not(advises(after, "torch.jit.save"));
+    cr_assert(fixes_have(before, "torch.jit.save(model.part"));
+    cr_assert_not(fixes_have(after, "torch.jit.save"));
     cr_assert(text_is(after, "cause.id", "script-module-in-pickle"));
 }
 
@@ -43,9 +35,9 @@ Test(pickle_causes, a_parametrization_is_advised_only_where_it_exists_and_helps)
     AUTO_JSON json_t *old = explain("copy", "1.13.1", NORMED);
     AUTO_JSON json_t *current = explain("copy", "2.5.1", NORMED);
     AUTO_JSON json_t *sent = explain("send", "2.5.1", NORMED);
-    cr_assert(advises(current, "parametrizations.weight_norm"));
-    cr_assert_not(advises(old, "parametrizations") || advises(sent, "parametrizations"));
-    cr_assert(advises(old, "model.weight = model.weight.detach()"));
+    cr_assert(fixes_have(current, "parametrizations.weight_norm"));
+    cr_assert_not(fixes_have(old, "parametrizations") || fixes_have(sent, "parametrizations"));
+    cr_assert(fixes_have(old, "model.weight = model.weight.detach()"));
 }
 
 Test(pickle_causes, a_suspect_with_another_error_is_listed_but_is_not_the_cause)
@@ -67,7 +59,7 @@ Test(pickle_causes, what_was_not_examined_is_not_blamed)
 Test(pickle_causes, a_value_too_large_for_the_protocol)
 {
     AUTO_JSON json_t *report = explain("save", "2.5.1", EXACT "\"kind\":\"oversized\",\"length\":5000000000");
-    cr_assert(advises(report, "pickle_protocol=4"));
+    cr_assert(fixes_have(report, "pickle_protocol=4"));
 }
 
 Test(pickle_causes, a_name_decides_between_local_and_mismatch)

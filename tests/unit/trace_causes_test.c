@@ -34,14 +34,6 @@ static const char *first(const json_t *report, const char *list, const char *mem
     return member ? get_text(item, member) : as_text(item);
 }
 
-static bool advises(const json_t *report, const char *words)
-{
-    for_each_item(fix, get(report, "cause.fixes"))
-        if (contains(as_text(fix), words))
-            return true;
-    return false;
-}
-
 Test(trace_causes, the_fix_wraps_each_size_of_the_line_that_is_not_yet_an_int)
 {
     AUTO_JSON json_t *report = trace_report(TRACER ROUNDS PASSED IN_BLOCK(
@@ -77,13 +69,13 @@ Test(trace_causes, fixes_exist_in_the_users_version)
     AUTO_JSON json_t *old = trace_report(TRACER ROUNDS PASSED IN_BLOCK("round(x.size(1))"));
     AUTO_JSON json_t *newest =
         trace_report(CALL("trace", "tracer", "2.16.0") ROUNDS PASSED IN_BLOCK("round(x.size(1))"));
-    cr_assert(advises(old, "torch.jit.script"));
-    cr_assert_not(advises(newest, "torch.jit.script"));
+    cr_assert(fixes_have(old, "torch.jit.script"));
+    cr_assert_not(fixes_have(newest, "torch.jit.script"));
 
     AUTO_JSON json_t *early = trace_report(CALL("export", "dynamo", "2.1.2") ERROR(
         "UserError", "Dynamic control flow is not supported") PASSED IN_BLOCK("if x.sum() > 0:"));
-    cr_assert(advises(early, "control_flow.cond"));
-    cr_assert_not(advises(early, "torch.cond"));
+    cr_assert(fixes_have(early, "control_flow.cond"));
+    cr_assert_not(fixes_have(early, "torch.cond"));
 }
 
 #define STRAY(path, members) TRACE("`strays`:[{`path`:`" path "`,`holder`:`" path "`," members "}]")

@@ -141,3 +141,17 @@ json_t *array_at(json_t *object, const char *key)
     json_t *member = json_object_get(object, key);
     return json_is_array(member) ? member : put(object, key, new_array());
 }
+
+bool list_has(const json_t *texts, const char *text)
+{
+    for_each_item(item, texts)
+        if (equal(as_text(item), text))
+            return true;
+    return false;
+}
+
+void list_add(json_t *texts, const char *text)
+{
+    if (!list_has(texts, text))
+        push(texts, new_text(text));
+}

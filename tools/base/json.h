@@ -52,4 +52,8 @@ void put_copy(json_t *object, const char *key, const json_t *value);
 json_t *object_at(json_t *object, const char *key);
 json_t *array_at(json_t *object, const char *key);
 
+/* For a short array of texts. Adding appends the text unless it is there. */
+bool list_has(const json_t *texts, const char *text);
+void list_add(json_t *texts, const char *text);
+
 #endif

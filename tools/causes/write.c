@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "tools/causes/causes.h"
-#include "tools/causes/load/phrases.h"
+#include "tools/causes/phrases.h"
 
 static const char *errno_phrase(int number)
 {

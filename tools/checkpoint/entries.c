@@ -49,7 +49,7 @@ static void use_global(struct walk *walk, json_t *global)
     add_to(global, "uses", 1);
     if (get_count(global, "entries") < ENTRIES_PER_GLOBAL &&
         survey_keeps_path(walk->survey, walk->path.length))
-        push_once(get(global, "entries"), text_string(&walk->path));
+        list_add(get(global, "entries"), text_string(&walk->path));
 }
 
 static json_t *global_of(struct walk *walk, ref value)
@@ -374,7 +374,7 @@ static void list_opcodes(json_t *description, const struct pickle *pickle)
         put_int(summary, "protocol", protocol);
     for (size_t code = 0; code < COUNT_OF(pickle->used); code++)
         if (pickle->used[code])
-            push_once(array_at(summary, "opcodes"), pickle_opcode_name(code));
+            list_add(array_at(summary, "opcodes"), pickle_opcode_name(code));
 }
 
 void survey_pickle(struct survey *survey, struct pickle *pickle, const struct pickle_place *place)

@@ -160,7 +160,7 @@ static void count_argument(struct scan *scan, const char *word)
     bool is_keyword = *word && *scan->at == '=';
     bracket->positional += !is_keyword;
     if (is_keyword && get_count(bracket->op, "keywords") < MOST_ARGUMENTS)
-        push_once(array_at(bracket->op, "keywords"), word);
+        list_add(array_at(bracket->op, "keywords"), word);
     if (!is_keyword && equal(word, "None") && bracket->positional <= MOST_ARGUMENTS)
         note_none_argument(bracket);
 }

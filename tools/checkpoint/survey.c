@@ -12,14 +12,6 @@ void add_to(json_t *object, const char *key, uint64_t amount)
     put_int(object, key, size_sum(get_int(object, key), amount));
 }
 
-void push_once(json_t *array, const char *string)
-{
-    for_each_item(item, array)
-        if (equal(as_text(item), string))
-            return;
-    push(array, new_text(string));
-}
-
 bool survey_is_whole(const struct survey *survey)
 {
     return text_is(survey->description, "state", "whole");
@@ -72,7 +64,7 @@ void survey_limit(struct survey *survey, const char *format, ...)
     va_start(arguments, format);
     AUTO_JSON json_t *clause = new_vformat(format, arguments);
     va_end(arguments);
-    push_once(array_at(survey->description, "limits"), as_text(clause));
+    list_add(array_at(survey->description, "limits"), as_text(clause));
 }
 
 bool survey_is_limited(const struct survey *survey)

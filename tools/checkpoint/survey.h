@@ -91,7 +91,5 @@ void survey_storage(struct survey *survey, const char *record, uint64_t bytes);
 void survey_losses(struct survey *survey, const json_t *whole);
 
 void add_to(json_t *object, const char *key, uint64_t amount);
-/* Adds a string to a short array, unless it is there. */
-void push_once(json_t *array, const char *string);
 
 #endif

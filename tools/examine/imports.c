@@ -9,14 +9,6 @@
 
 enum { MAX_SOURCE_BYTES = 4 << 20 };
 
-static bool is_listed(const json_t *list, const char *text)
-{
-    for_each_item(item, list)
-        if (equal(as_text(item), text))
-            return true;
-    return false;
-}
-
 /* A name from a file must not lead out of the folder, nor be taken for a pattern. */
 static bool is_module_name(const char *module)
 {
@@ -83,7 +75,7 @@ static bool lacks_name(const json_t *load, const char *module, const char *stem,
 {
     for_each_item(namespace, get(load, "namespaces"))
         if (text_is(namespace, "module", module))
-            return !is_listed(get(namespace, "names"), name);
+            return !list_has(get(namespace, "names"), name);
     return stem && source_lacks(stem, name);
 }
 
@@ -101,7 +93,7 @@ static void mark_global(const json_t *load, json_t *global)
         stem = find_module(load, part);
         if (stem && is_top && contains(stem, "-packages/"))
             put_bool(global, "installed", true);
-        if (stem || is_listed(get(load, "modules"), part))
+        if (stem || list_has(get(load, "modules"), part))
             continue;
         bool may_be_elsewhere =
             is_top ? get_bool(load, "other_finders") || searches_archives(load) : !parent_on_path;

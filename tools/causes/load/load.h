@@ -7,7 +7,7 @@
 #define TOOLS_CAUSES_LOAD_LOAD_H
 
 #include "tools/causes/causes.h"
-#include "tools/causes/load/phrases.h"
+#include "tools/causes/phrases.h"
 
 enum {
     LAST_WITH_TORCHSCRIPT = VERSION(2, 15),

@@ -1,4 +1,4 @@
-#include "tools/causes/load/phrases.h"
+#include "tools/causes/phrases.h"
 
 static const char *keep(json_t *text)
 {
@@ -58,18 +58,4 @@ const char *list_phrase(const json_t *items, const char *member, size_t limit)
     if (count > limit)
         text_printf(&list, " and %zu more", count - limit);
     return keep(new_text(text_string(&list)));
-}
-
-bool list_has(const json_t *texts, const char *text)
-{
-    for_each_item(item, texts)
-        if (equal(as_text(item), text))
-            return true;
-    return false;
-}
-
-void list_add(json_t *texts, const char *text)
-{
-    if (!list_has(texts, text))
-        push(texts, new_text(text));
 }

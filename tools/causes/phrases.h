@@ -1,8 +1,8 @@
 /*
  * Pieces of sentences. Those that return a text keep it until the program ends, so they nest in arguments.
  */
-#ifndef TOOLS_CAUSES_LOAD_PHRASES_H
-#define TOOLS_CAUSES_LOAD_PHRASES_H
+#ifndef TOOLS_CAUSES_PHRASES_H
+#define TOOLS_CAUSES_PHRASES_H
 
 #include "tools/base/json.h"
 
@@ -20,9 +20,5 @@ const char *shell_word(const char *text);
 
 /* "a, b and 3 more" for an array of texts, or with `member` for one of objects. */
 const char *list_phrase(const json_t *items, const char *member, size_t limit);
-
-bool list_has(const json_t *texts, const char *text);
-/* Appends the text unless it is there. */
-void list_add(json_t *texts, const char *text);
 
 #endif
