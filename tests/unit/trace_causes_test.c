@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 
+#include "tests/unit/diagnosing.h"
 #include "tools/causes/trace/trace.h"
 #include "tools/report/report.h"
 
