@@ -42,7 +42,9 @@ def test_signal_handlers_call_only_what_is_safe_there():
     starts = sorted(names)
     symbols = re.findall(r"^([0-9a-f]+) [tT] (\S+)\t(.*):\d+$", output("nm", "-l"), re.MULTILINE)
     waiting = [
-        int(at, 16) for at, name, file in symbols if SIGNAL_SAFE_FILES.search(file) or name in CALLED_THROUGH_POINTERS
+        int(at, 16)
+        for at, name, file in symbols
+        if SIGNAL_SAFE_FILES.search(file) or name in CALLED_THROUGH_POINTERS
     ]
     reached, imported = set(), set()
     while waiting:
