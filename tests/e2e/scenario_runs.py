@@ -24,6 +24,8 @@ def run_scenarios(sandbox, env, program, *arguments, **options):
     printed = dict(part.split("\n", 1) for part in run.stderr.split("@scenario ")[1:])
     outcomes = map(json.loads, run.stdout.splitlines())
     return {
-        outcome["name"]: Scenario(outcome, printed[outcome["name"]], read_reports(sandbox.reports / outcome["name"]))
+        outcome["name"]: Scenario(
+            outcome, printed[outcome["name"]], read_reports(sandbox.reports / outcome["name"])
+        )
         for outcome in outcomes
     }

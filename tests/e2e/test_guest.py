@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from harness import LIBRARY, PROGRAMS, paths
@@ -47,9 +48,12 @@ def compare(sandbox, *command, **variables):
     return watched
 
 
+def write_program(sandbox, source):
+    return sandbox.write("train.py", FAIL + textwrap.dedent(source))
+
+
 def compare_python(sandbox, source, **variables):
-    script = sandbox.write("body.py", source)
-    return compare(sandbox, sys.executable, sandbox.write("train.py", FAIL + script.read_text()), **variables)
+    return compare(sandbox, sys.executable, write_program(sandbox, source), **variables)
 
 
 @pytest.fixture
@@ -100,7 +104,7 @@ def test_a_plugin_gets_its_own_copies_of_common_libraries(sandbox, host):
         "os.close(0); os.closerange(3, 65536); fail(); print(os.open('/dev/null', os.O_RDONLY))",
         "signal.signal(signal.SIGCHLD, signal.SIG_IGN); fail()",
         "signal.signal(signal.SIGCHLD, lambda *_: print('reaped', os.wait())); fail()",
-        "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); fail(); print(signal.sigpending())",
+        "signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32)); fail(); print(signal.sigpending())",
         "import atexit; atexit.register(fail)",
         "threading.stack_size(128 << 10); threading.Thread(target=fail).start()",
         "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone'); fail()",
@@ -171,7 +175,7 @@ def test_forks_happen_during_reports(sandbox):
 def test_a_sandbox_refuses_system_calls(sandbox, refused, told):
     build("cc", GUEST / "refuse.c", "-o", sandbox.cwd / "refuse")
     numbers = ",".join(str(SYSTEM_CALLS[name]) for name in refused.split())
-    command = ["./refuse", numbers, sys.executable, sandbox.write("train.py", FAIL + "fail()")]
+    command = ["./refuse", numbers, sys.executable, write_program(sandbox, "fail()")]
     stock = sandbox.run(*command, agent=False)
     watched = sandbox.run(*command, LD_PRELOAD=shutil.copy(LIBRARY, sandbox.top))
     assert (watched.status, watched.stdout) == (0, stock.stdout)
@@ -179,21 +183,21 @@ def test_a_sandbox_refuses_system_calls(sandbox, refused, told):
 
 
 def test_very_many_failures_leave_memory_descriptors_and_disk_bounded(sandbox):
-    source = (
-        FAIL
-        + f"""
-import json
-def usage():
-    return [int(open("/proc/self/statm").read().split()[1]) * 4096, len(os.listdir("/proc/self/fd")), len(open("/proc/self/maps").readlines())]
-for _ in range(100):
-    fail()
-before = usage()
-for _ in range({MANY_FAILURES} - 100):
-    fail()
-print(json.dumps([after - earlier for after, earlier in zip(usage(), before)]))
-"""
-    )
-    run = sandbox.run(sys.executable, sandbox.write("train.py", source))
+    source = f"""
+        import json
+
+        def usage():
+            with open("/proc/self/statm") as pages, open("/proc/self/maps") as maps:
+                memory, mappings = int(pages.read().split()[1]) * 4096, len(maps.readlines())
+            return memory, len(os.listdir("/proc/self/fd")), mappings
+
+        for number in range({MANY_FAILURES}):
+            if number == 100:
+                before = usage()
+            fail()
+        print(json.dumps([after - earlier for after, earlier in zip(usage(), before)]))
+    """
+    run = sandbox.run(sys.executable, write_program(sandbox, source))
     memory, descriptors, mappings = json.loads(run.stdout.splitlines()[-1])
     assert memory < 4 << 20 and descriptors == 0 and mappings < 20
     assert run.report["count"] == MANY_FAILURES

@@ -1,4 +1,4 @@
-"""Other people's work, and machines with less on them. Only `make stress` runs these: they need namespaces."""
+"""Other people's work, and machines with less on them. `make stress` runs these, which need namespaces."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ def test_lightning_and_transformers_give_the_same_weights(sandbox, env):
 
 
 def test_this_project_builds_to_the_same_bytes(sandbox):
-    build = 'git clone -q "$0" copy && cd copy && make -s CFLAGS=-O0 && sha256sum build/*.so && cd .. && rm -rf copy'
+    build = 'rm -rf copy && git clone -q "$0" copy && make -sC copy CFLAGS=-O0 && sha256sum copy/build/*.so'
     stock = sandbox.run("bash", "-c", build, ROOT, agent=False, MAKEFLAGS="-j2")
     assert stock.status == 0, stock.stderr
     assert sandbox.run("bash", "-c", build, ROOT, MAKEFLAGS="-j2") == stock
@@ -75,18 +75,9 @@ def test_as_an_unprivileged_user(sandbox):
     drop = "--reuid=65534 --regid=65534 --clear-groups" if os.geteuid() == 0 else "--bounding-set=-all"
     share = 'mount -t tmpfs none /mnt && cd /mnt && cp "$0" .'
     library = shutil.copy(LIBRARY, sandbox.top)
-    script = f'{share} && setpriv {drop} env LD_PRELOAD=/mnt/{LIBRARY.name} {SYSTEM_PYTHON} -c "$1"; echo $?; cp -r out "$2"'
-    run = sandbox.run(
-        *UNSHARE,
-        "sh",
-        "-c",
-        script,
-        library,
-        FAIL,
-        sandbox.top / "reports-1",
-        agent=False,
-        SERIALDIAG_DIR="out",
-    )
+    fail = f'setpriv {drop} env LD_PRELOAD=/mnt/{LIBRARY.name} {SYSTEM_PYTHON} -c "$1"'
+    command = *UNSHARE, "sh", "-c", f'{share} && {fail}; echo $?; cp -r out "$2"'
+    run = sandbox.run(*command, library, FAIL, sandbox.top / "reports-1", agent=False, SERIALDIAG_DIR="out")
     assert run.stdout == "start\n1\n", run.stderr
     assert paths(run.report) == ["['guard']"]
     assert "native" in {frame["language"] for frame in run.report["frames"]}
