@@ -16,6 +16,9 @@ static void set_up(void)
     setenv("PAD_TOKEN", "decoder", true);
     setenv("DB_PASSWORD", "it's a horse", true);
     setenv("WANDB_KEY", "staple42", true);
+    setenv("SORT_KEY", "decoder", true);
+    setenv("SLACK_TOKEN", "giraffe\n", true);
+    setenv("DATABASE", "Server=db;Password=antelope;", true);
     setenv("MIRROR", "https://me:battery@mirror.example/simple", true);
 }
 
@@ -43,6 +46,7 @@ Test(redact, names_that_the_user_needs_stay)
                                         "/opt/site-packages/adam/core.py",
                                         "optim/adam.py",
                                         "src/home/page.py",
+                                        "Experiments2/ResNet50/Checkpoints/Epoch3",
                                         "_ZN5torch3jit7Pickler14pushIValueImplERKN3c106IValueE",
                                         "eos_token=2",
                                         "snapshots/3136e671b6655d0fc6b0ac390914ce030fdb473c/model.bin",
@@ -65,6 +69,11 @@ Test(redact, credentials_are_masked_in_any_string)
           "['eyJ"
           "hbGciOiJIUzI1NiJ9.e30.abc-_d']",
           "['<masked>']");
+    check("path",
+          "['wJalrXUtnFEMI/K7MDENG/"
+          "bPxRfiCYEXAMPLEKEY']",
+          "['<masked>']");
+    check("message", "set HF_TOKEN_2=horse", "set HF_TOKEN_2=<masked>");
     check("path", "s3://id:a/b@bucket/w.pt", "s3://<masked>@bucket/w.pt");
     check("path", "https://h.example/w.pt?sv=1&sig=abc", "https://h.example/w.pt?<masked>");
     check("path", "https://hooks.example/services/T0/B0/x", "https://hooks.example/<masked>");
@@ -76,6 +85,7 @@ Test(redact, credentials_are_masked_in_any_string)
 Test(redact, the_environment_tells_secrets_that_have_no_shape)
 {
     check("path", "['staple42'].battery", "['<masked>'].<masked>");
+    check("message", "not giraffe, not antelope", "not <masked>, not <masked>");
     check("message", "no it's a horse here", "no <masked> here");
 }
 
@@ -85,6 +95,10 @@ Test(redact, people_are_masked_in_paths_and_hosts)
     check("file", "/home/adamant/train.py", "/home/<user>/train.py");
     check("file", "/scratch/adam/pytest-of-adam/w.pt", "/scratch/<user>/pytest-of-<user>/w.pt");
     check("text", "at file:///home/adam/x or adam@lab", "at file://~/x or <user>@lab");
+    check("file", "/nfs/home2/carol/w.pt", "/nfs/home2/<user>/w.pt");
+    check("file", "/mnt/c/Users/Carol", "/mnt/c/Users/<user>");
+    check("text", "ask c.jones@lab.example.org.", "ask <masked>.");
+    check("source", "y = x@self.net + x@w.T", NULL);
     check("host", "adam-laptop", "<user>-laptop");
 }
 
@@ -94,6 +108,8 @@ Test(redact, source_lines_keep_files_keys_and_code)
     check("source", "load(open(path, 'rb'), map_location=\"cuda:0\", token=args.token)", NULL);
     check("source", "run('hunter2', \"a \\\" b\", ['horse'], 1234567) # why",
           "run('<masked>', \"<masked>\", ['<masked>'], <masked>) # ...");
+    check("source", "sys.setrecursionlimit(100000); trace(net, x, check_tolerance=0.00025)", NULL);
+    check("source", "login(password='abc', mode='rb')", "login(password='<masked>', mode='rb')");
     check("source", "run('cut off", "run('<masked>");
     check("source", "the end of a secret\"\"\", save(x))", "<masked>");
 }
@@ -107,6 +123,8 @@ Test(redact, messages_keep_names_and_lose_values)
     check("message", "Missing key(s) in state_dict: \"fc.weight\", \"fc.bias\".", NULL);
     check("message", "In PyTorch 2.6, version 2.5.1 has rtol=0.0001 and torch.Size([3, 4])", NULL);
     check("message", "expected float32 in BatchNorm2d at 0x7f3a9c, c10::Error, layer12.weight, utf-8", NULL);
+    check("message", "Qwen2ForCausalLM has max_pool2d_with_indices in Conv2dNormActivation of resnet_v2",
+          NULL);
     check("message", "login failed for S3cret-pass here", "login failed for <masked> here");
     check("message", "invalid literal for int(): 'hunter2'", "invalid literal for int(): '<masked>'");
     check("message", "bad Login(name='x.y.z', raw=b'horse')", "bad Login(name='<masked>', raw=b'<masked>')");

@@ -6,8 +6,9 @@ enum { MAX_NUMBER_BYTES = 5 };
 static bool is_harmless(const char *value)
 {
     size_t length = strlen(value), before_test = strcspn(value, ":");
-    bool is_number = length <= MAX_NUMBER_BYTES && !value[strspn(value, "0123456789.e-")];
-    return is_number || is_listed(value, length, "true false none auto cpu cuda gloo nccl") ||
+    bool is_number = length <= MAX_NUMBER_BYTES && !value[strspn(value, DIGITS ".e-")];
+    return is_number || is_round_number(value, length) ||
+           is_listed(value, length, "true false none auto cpu cuda gloo nccl") ||
            is_file_name(value, length) || access(value, F_OK) == 0 ||
            (starts_with(value + before_test, "::") && is_file_name(value, before_test));
 }

@@ -8,15 +8,21 @@ enum {
     MIN_RANDOM_RUN = 32,   /* without a prefix */
 };
 
-static size_t longest_run(const char *word, size_t length, const char **start)
+enum { MAX_RUNS_SEARCHED = 16, AWS_SECRET_BYTES = 40 };
+
+/* Of the first runs of a token, which `separators` and underscores divide. */
+static size_t longest_run(const char *at, const char *separators, const char **start)
 {
     size_t longest = 0;
-    for (size_t at = 0, run; at < length; at += run + 1) {
-        run = strspn(word + at, ALPHANUMERIC);
+    for (int count = 0; count < MAX_RUNS_SEARCHED; count++, at++) {
+        size_t run = strspn(at, ALPHANUMERIC);
         if (run > longest) {
             longest = run;
-            *start = word + at;
+            *start = at;
         }
+        at += run;
+        if (!*at || (*at != '_' && !strchr(separators, *at)))
+            break;
     }
     return longest;
 }
@@ -60,17 +66,25 @@ static size_t provider_token_length(const char *at)
         if (*at != *prefixes[i] || !starts_with(at, prefixes[i]))
             continue;
         const char *tail = at + strlen(prefixes[i]), *run = tail;
-        size_t length = token_length(tail, equal(prefixes[i], "eyJ") ? "-." : "-");
-        size_t longest = longest_run(tail, length, &run);
+        const char *separators = equal(prefixes[i], "eyJ") ? "-." : "-";
+        size_t longest = longest_run(tail, separators, &run);
         /* These begin ordinary names too: hf_AutoModelForCausalLM, sk_preprocessing. */
         bool is_common = strchr("hsnd", *at) != NULL;
         bool is_name =
             longest <= MAX_NAME_RUN && (reads_as_words(run, longest) ||
                                         (!has_any(run, longest, isupper) && !has_any(run, longest, isdigit)));
         if (longest >= MIN_PREFIXED_RUN && !(is_common && is_name))
-            return tail + length - at;
+            return tail + token_length(tail, separators) - at;
     }
     return 0;
+}
+
+/* It has no prefix, and its slashes would make it pass for a path of short names. */
+static bool is_aws_secret(const char *start, const char *at)
+{
+    static const char base64[] = ALPHANUMERIC "/+";
+    return (at == start || !strchr("/+._-", at[-1])) && strspn(at, base64) == AWS_SECRET_BYTES &&
+           looks_random(at, AWS_SECRET_BYTES);
 }
 
 /* The length of the secret that starts this word, or 0. */
@@ -82,6 +96,8 @@ static size_t shaped_secret_length(const char *start, const char *at)
     bool mangled = at > start && at[-1] == '_';
     if (run >= MIN_RANDOM_RUN && !mangled && looks_random(at, run))
         return run;
+    if (is_aws_secret(start, at))
+        return AWS_SECRET_BYTES;
     length = follows(start, at, "Bearer ") ? strcspn(at, VALUE_ENDS) : 0;
     return length >= MIN_SECRET_BYTES ? length : 0;
 }

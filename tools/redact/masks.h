@@ -14,7 +14,8 @@
 
 #define MASK "<masked>"
 #define DIGITS "0123456789"
-#define ALPHANUMERIC DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define LOWERCASE "abcdefghijklmnopqrstuvwxyz"
+#define ALPHANUMERIC DIGITS LOWERCASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define VALUE_ENDS " \t\r\n&,;)]}'\"`"
 
 /* A shorter value would be found inside ordinary words. */
@@ -94,6 +95,8 @@ void learn_raise(struct knowledge *knowledge, const json_t *report);
 void mask_raised(const struct knowledge *knowledge, const char *string, struct text *out);
 
 /* numbers.c */
+/* Whether it is a number that people choose, such as 100000 or 0.00025, and so no PIN and no weight. */
+bool is_round_number(const char *number, size_t length);
 void mask_tensor_values(const char *message, struct text *out);
 
 /* command.c: masks the array's words in place. */

@@ -61,12 +61,21 @@ static size_t bare_literal_length(const struct knowledge *knowledge, const char 
     json_t *unused;
     json_object_foreach(knowledge->literals, literal, unused) {
         size_t length = *literal == *at && starts_with(at, literal) ? strlen(literal) : 0;
-        bool is_prose = length && !literal[strspn(literal, "abcdefghijklmnopqrstuvwxyz")];
+        bool is_prose = length && !literal[strspn(literal, LOWERCASE)];
         if (length >= MIN_BARE_LITERAL && !is_prose && !strchr(literal, ' ') &&
             !is_name_character(at[length]))
             return length;
     }
     return 0;
+}
+
+/* The digits of BatchNorm2d, max_pool2d_with_indices, Qwen2ForCausalLM and resnet_v2. */
+static bool is_digit_of_name(const char *word, const char *digit)
+{
+    const unsigned char *next = (const unsigned char *)digit + 1;
+    bool is_dimension = strchr("123", *digit) && tolower(next[0]) == 'd' && !islower(next[1]);
+    bool starts_part = isupper(next[0]) && islower(next[1]) && islower(next[2]);
+    return is_dimension || starts_part || follows(word, digit, "_v");
 }
 
 /* A word of letters and digits that is no part of a path or a dotted name, no type and no address. */
@@ -81,13 +90,10 @@ static size_t password_length(const struct knowledge *knowledge, const char *sta
     size_t length = 0, letters = 0, digits = 0;
     for (; is_name_character(at[length]) || (length && at[length] == '-'); length++) {
         letters += isalpha((unsigned char)at[length]) != 0;
-        digits += isdigit((unsigned char)at[length]) != 0;
+        digits += isdigit((unsigned char)at[length]) && !is_digit_of_name(at, at + length);
     }
-    bool is_qualified = at[length] && strchr("./:(", at[length]) && is_name_character(at[length + 1]);
-    bool is_layer =
-        length > 2 && at[length - 1] == 'd' && digits == 1 && isdigit((unsigned char)at[length - 2]);
-    if (length < MIN_PASSWORD_BYTES || letters < MIN_PASSWORD_BYTES / 2 || !digits || is_qualified ||
-        is_layer)
+    bool is_qualified = at[length] && strchr("./:(=", at[length]) && is_name_character(at[length + 1]);
+    if (length < MIN_PASSWORD_BYTES || letters < MIN_PASSWORD_BYTES / 2 || !digits || is_qualified)
         return 0;
     return consists_of_names(knowledge, &(struct literal){at, at, at + length, at + length}) ? 0 : length;
 }

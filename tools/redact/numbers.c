@@ -1,8 +1,20 @@
 /* Tensors' values, which PyTorch and NumPy print into their messages. */
 #include "tools/redact/masks.h"
 
-/* Versions and tolerances have fewer. */
-enum { MIN_FRACTION_DIGITS = 3 };
+enum {
+    /* Versions have fewer. */
+    MIN_FRACTION_DIGITS = 3,
+    MAX_ROUND_DIGITS = 2,
+};
+
+bool is_round_number(const char *number, size_t length)
+{
+    if (strspn(number, DIGITS ".") < length)
+        return false;
+    while (length && strchr("0.", number[length - 1]))
+        length--;
+    return length <= strspn(number, "0.") + MAX_ROUND_DIGITS;
+}
 
 /* Up to the first keyword, so that a device, a size and a dtype stay. */
 static size_t contents_length(const char *at)

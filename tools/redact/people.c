@@ -9,6 +9,9 @@ enum { MIN_USER_BYTES = 3 };
 static const char SHARED_ACCOUNTS[] = "root user test admin ubuntu runner jenkins build builder app ci data "
                                       "docker guest home nobody tmp torch python model work workspace";
 
+static const char DOMAIN_ENDINGS[] =
+    "com org net edu gov io ai co dev me au br ca ch cn de es eu fr il in it jp kr nl pl ru se sg tw uk us";
+
 static void learn_account(struct knowledge *knowledge, const char *name)
 {
     if (strlen(name) >= MIN_USER_BYTES && !is_listed(name, strlen(name), SHARED_ACCOUNTS))
@@ -58,7 +61,7 @@ void mask_host_name(const struct knowledge *knowledge, const char *name, struct 
     mask_account_names(knowledge, name, name + strlen(name), out);
 }
 
-/* Replaces the home folder with which the path starts, and returns its length, or 0. */
+/* Replaces the known home folder with which the path starts, and returns its length, or 0. */
 static size_t mask_home(const struct knowledge *knowledge, const char *path, struct text *out)
 {
     const char *home;
@@ -69,13 +72,31 @@ static size_t mask_home(const struct knowledge *knowledge, const char *path, str
             return strlen(home);
         }
     }
-    const char *parent = starts_with(path, "/home/")    ? "/home/"
-                         : starts_with(path, "/Users/") ? "/Users/"
-                                                        : "";
-    size_t length = *parent ? strcspn(path + strlen(parent), "/" PATH_ENDS) : 0;
-    if (length)
-        text_printf(out, "%s" USER_MASK, parent);
-    return length ? strlen(parent) + length : 0;
+    return 0;
+}
+
+/* home, home2, Users */
+static bool holds_homes(const char *name, size_t length)
+{
+    while (length && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return is_listed(name, length, "home homes users");
+}
+
+static void mask_folders(const struct knowledge *knowledge, const char *at, const char *end, struct text *out)
+{
+    bool is_absolute = *at == '/';
+    for (bool is_home = false; at < end; at++) {
+        size_t length = strcspn(at, "/" PATH_ENDS);
+        length = at + length < end ? length : (size_t)(end - at);
+        if (is_home && length)
+            text_append(out, USER_MASK);
+        else
+            mask_account_names(knowledge, at, at + length, out);
+        is_home = is_absolute && holds_homes(at, length);
+        at += length;
+        text_append_bytes(out, at, at < end);
+    }
 }
 
 /* The file's own name and the folders of installed packages stay. */
@@ -88,18 +109,31 @@ static void mask_path(const struct knowledge *knowledge, const char *path, const
     text_append_bytes(out, path, rest - path);
     rest += mask_home(knowledge, rest, out);
     if (rest < folders_end) {
-        mask_account_names(knowledge, rest, folders_end, out);
+        mask_folders(knowledge, rest, folders_end, out);
         rest = folders_end;
     }
     text_append_bytes(out, rest, rest < end ? end - rest : 0);
+}
+
+/* The length of the e-mail address that the word is, or 0. In code, @ multiplies matrices. */
+static size_t address_length(const char *word, size_t length)
+{
+    length -= length && word[length - 1] == '.';
+    const char *sign = memchr(word, '@', length), *dot = memrchr(word, '.', length);
+    bool is_address = sign && sign > word && dot && dot > sign && !starts_with(sign, "@self.") &&
+                      is_listed(dot + 1, word + length - dot - 1, DOMAIN_ENDINGS);
+    return is_address ? length : 0;
 }
 
 void mask_people(const struct knowledge *knowledge, const char *string, struct text *out)
 {
     for (const char *at = string; *at;) {
         size_t length = strcspn(at, PATH_ENDS);
+        size_t address = address_length(at, length);
         if (memchr(at, '/', length))
             mask_path(knowledge, at, at + length, out);
+        else if (address)
+            text_printf(out, MASK "%.*s", (int)(length - address), at + address);
         else if (memchr(at, '@', length))
             mask_account_names(knowledge, at, at + length, out);
         else

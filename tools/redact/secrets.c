@@ -71,23 +71,33 @@ static size_t value_length(const char *value)
     return length;
 }
 
-void mask_named_values(const char *string, struct text *out)
+/* The next value from `at` on that has a secret's name, without its quotes; or NULL. */
+static const char *find_named_value(const char *start, const char *at, size_t *length)
 {
-    for (const char *at = string; *at;) {
-        size_t name = token_length(at, "-");
+    for (size_t name; *at; at += name ? name : 1) {
+        name = token_length(at, "-");
         const char *value = name ? value_of(at, name) : NULL;
         /* In "model.auth: Lock", what follows an attribute is its type. */
-        bool is_attribute = at > string && at[-1] == '.' && at[name] == ':';
-        size_t length = value && !is_attribute && names_a_secret(at, name) ? value_length(value) : 0;
-        if (length) {
-            text_append_bytes(out, at, value - at + (*value == '\'' || *value == '"'));
-            text_append(out, MASK);
-            at = value + length;
-        } else {
-            text_append_bytes(out, at, name ? name : 1);
-            at += name ? name : 1;
+        bool is_attribute = at > start && at[-1] == '.' && at[name] == ':';
+        *length = value && !is_attribute && names_a_secret(at, name) ? value_length(value) : 0;
+        if (*length) {
+            bool is_quoted = *value == '\'' || *value == '"';
+            *length -= is_quoted;
+            return value + is_quoted;
         }
     }
+    return NULL;
+}
+
+void mask_named_values(const char *string, struct text *out)
+{
+    const char *at = string;
+    size_t length;
+    for (const char *value; (value = find_named_value(string, at, &length)); at = value + length) {
+        text_append_bytes(out, at, value - at);
+        text_append(out, MASK);
+    }
+    text_append(out, at);
 }
 
 void learn_secret(struct knowledge *knowledge, const char *value, size_t length)
@@ -102,8 +112,9 @@ static bool variable_is_secret(const char *name, size_t length, const char *valu
     if (*value == '/' && (is_listed(name, length, "PWD") || access(value, F_OK) == 0))
         return false;
     size_t last = length, size = last_word(name, &last);
+    /* SORT_KEY=weight would take that word out of every path. */
     if (is_listed(name + last, size, "key"))
-        return true;
+        return names_a_secret(name, length) || value[strspn(value, LOWERCASE "_")];
     for (size_t end = length; end; last_word(name, &end))
         if (names_a_secret(name, end))
             return end == length ||
@@ -112,19 +123,36 @@ static bool variable_is_secret(const char *name, size_t length, const char *valu
     return run >= MIN_RANDOM_VARIABLE && !value[run + strspn(value + run, "=")] && looks_random(value, run);
 }
 
+/* In a URL, a connection string or some JSON. */
+static void learn_inner_secrets(struct knowledge *knowledge, const char *text)
+{
+    const char *url = strstr(text, "://");
+    const char *authority = url ? url + strlen("://") : "";
+    size_t length = account_length(authority);
+    const char *colon = memchr(authority, ':', length);
+    if (colon)
+        learn_secret(knowledge, colon + 1, authority + length - colon - 1);
+    /* In a list of paths, "/opt/auth:/usr/bin" is no name and value. */
+    for (const char *at = text; (at = find_named_value(text, at, &length)); at += length)
+        if (*at != '/')
+            learn_secret(knowledge, at, length);
+}
+
 void learn_secret_variables(struct knowledge *knowledge, const json_t *variables)
 {
     const char *name;
     json_t *member;
     json_object_foreach((json_t *)variables, name, member) {
         const char *value = as_text(member);
-        if (variable_is_secret(name, strlen(name), value))
-            learn_secret(knowledge, value, strlen(value));
-        const char *url = strstr(value, "://");
-        size_t account = url ? account_length(url + 3) : 0;
-        const char *colon = account ? memchr(url + 3, ':', account) : NULL;
-        if (colon)
-            learn_secret(knowledge, colon + 1, url + 3 + account - colon - 1);
+        /* A secret that was read from a file often has a line ending, which the program strips. */
+        bool is_secret = variable_is_secret(name, strlen(name), value);
+        for (const char *line = value; is_secret && *line; line += strspn(line, "\r\n")) {
+            learn_secret(knowledge, line, strcspn(line, "\r\n"));
+            line += strcspn(line, "\r\n");
+        }
+        /* Shells export their functions, in which `token=$1` is code. */
+        if (!starts_with(name, "BASH_FUNC_"))
+            learn_inner_secrets(knowledge, value);
     }
 }
 

@@ -17,7 +17,8 @@ static size_t comment_marker_length(const char *file, const char *at)
 static size_t secret_number_length(const char *at)
 {
     size_t length = strspn(at, DIGITS ".");
-    return isdigit((unsigned char)*at) && length >= MIN_SECRET_DIGITS ? length : 0;
+    return isdigit((unsigned char)*at) && length >= MIN_SECRET_DIGITS && !is_round_number(at, length) ? length
+                                                                                                      : 0;
 }
 
 /* A line that closes a long string begins inside it. */
@@ -26,6 +27,19 @@ static bool may_begin_inside_string(const char *line)
     const char *quotes = strstr(line, "\"\"\"");
     quotes = quotes ? quotes : strstr(line, "'''");
     return quotes && literal_at(quotes).end == literal_at(quotes).close;
+}
+
+/* password="..." or {"token": "..."}, however harmless the value looks. */
+static bool has_secret_name(const char *line, const struct literal *literal)
+{
+    const char *sign = last_before(line, literal->open);
+    return sign && strchr("=:", *sign) && names_a_secret(line, sign - line);
+}
+
+static bool literal_stays(const struct knowledge *knowledge, const char *line, const struct literal *literal)
+{
+    return !has_secret_name(line, literal) &&
+           (literal_is_harmless(knowledge, literal) || literal_is_key(line, literal));
 }
 
 void mask_source(struct knowledge *knowledge, const char *file, const char *line, struct text *out)
@@ -43,8 +57,7 @@ void mask_source(struct knowledge *knowledge, const char *file, const char *line
         }
         if (*at == '\'' || *at == '"') {
             struct literal literal = literal_at(at);
-            literal_append(knowledge, &literal,
-                           literal_is_harmless(knowledge, &literal) || literal_is_key(line, &literal), out);
+            literal_append(knowledge, &literal, literal_stays(knowledge, line, &literal), out);
             at = literal.end;
         } else if (number) {
             text_append(out, MASK);

@@ -69,6 +69,7 @@ static void explain_mapped(const json_t *facts, const json_t *file, json_t *repo
 
     bool is_short = !get_bool(file, "gone") && get_int(file, "size") <= get_int(file, "offset");
     if (text_is(facts, "output.resolved", get_text(file, "path"))) {
+        put_copy(described, "state", get(written, "state"));
         set_cause(report, "truncated-while-mapped",
                   "%s truncated %s, from which its tensors are still mapped", get_text(report, "api"), path);
         add_fix(report,
