@@ -42,7 +42,7 @@ static void put_from_file(json_t *environment, const char *field, const char *pa
     AUTO_TEXT struct text contents = {0};
     error_destroy(read_file(path, MAX_FILE_BYTES, &contents));
     const char *value = strstr(text_string(&contents), key);
-    if (value)
+    if (value && *value)
         put(environment, field, new_bytes(value + strlen(key), strcspn(value + strlen(key), ends)));
 }
 
