@@ -1,11 +1,16 @@
-#include "agent/attach/attach.h"
-
+/*
+ * Makes an agent that was opened into a running process (include/attachment.h) work as a preloaded one, and
+ * follows the libraries that are loaded after the agent.
+ *
+ * It is opened RTLD_GLOBAL, so later libraries find most of its hooks by themselves. The calls that are
+ * bound already, or that an earlier library wins, are redirected in their callers' tables.
+ */
 #include "agent/attach/redirect.h"
 #include "agent/core/kernel.h"
 #include "agent/core/objects.h"
 #include "agent/core/thread_exit.h"
 #include "agent/libtorch/thread.h"
-#include "agent/python/late.h"
+#include "agent/python/entry.h"
 #include "agent/signals/watch.h"
 #include "include/attachment.h"
 #include "include/libtorch.h"
@@ -21,10 +26,15 @@ __asm__(".pushsection .note.serialdiag, \"a\", @note\n"
         "    .long attachment - .\n"
         ".popsection");
 
-void attach_notice_library(void)
+/*
+ * Every shared object's _init() calls this, under the loader's lock. Wrapping dlopen() instead would break
+ * its callers' $ORIGIN.
+ */
+EXPORTED void __gmon_start__(void)
 {
     if (is_attached)
         attachment.missed += redirect_new_objects();
+    hook_python_library(__builtin_return_address(0));
 }
 
 static void finish(void *unused)
@@ -49,6 +59,6 @@ __attribute__((constructor)) static void start(void)
         attachment.state = ATTACHMENT_PRELOADED;
         return;
     }
-    attach_notice_library();
+    attachment.missed += redirect_new_objects();
     release_at_thread_exit(&after_dlopen, &attachment);
 }

@@ -70,6 +70,7 @@ struct py_inittab {
     X(PyObject *, PyException_GetContext, (PyObject *)) \
     X(PyObject *, PyException_GetTraceback, (PyObject *)) \
     X(int, PyFrame_GetLineNumber, (PyObject *)) \
+    X(PyObject *, PyFunction_GetCode, (PyObject *)) \
     X(int, PyGILState_Check, (void)) \
     X(PyThreadState *, PyGILState_GetThisThreadState, (void)) \
     X(int, PyGILState_Ensure, (void)) \

@@ -2,72 +2,16 @@
  * Gets control inside an interpreter, however it is linked and whatever its options: the table of built-in
  * modules is plain data, and importlib initializes `posix` before it runs anything else.
  */
-#include "agent/attach/attach.h"
+#include "agent/python/entry.h"
+
+#include <time.h>
+
 #include "agent/core/objects.h"
 #include "agent/python/hooks.h"
-#include "agent/python/incident.h"
-#include "agent/python/patch.h"
-#include "agent/python/summaries.h"
+
+enum { START_PATIENCE_MS = 2000, START_POLL_NS = 10000000 };
 
 static PyObject *(*posix_init)(void);
-static struct original exec_builtin, exec_dynamic, exit_now, sleep_now;
-
-/* Neither runs a pending call first, and the first runs no destructor either. */
-static PyObject *exit_hook(PyObject *self, void *a, void *b, void *c, void *d)
-{
-    summaries_finish();
-    return exit_now.function(self, a, b, c, d);
-}
-
-static PyObject *sleep_hook(PyObject *self, void *a, void *b, void *c, void *d)
-{
-    summaries_print();
-    return sleep_now.function(self, a, b, c, d);
-}
-
-static void patch_module(const char *name)
-{
-    if (same_text(name, "_pickle"))
-        hooks_patch_pickle();
-    else if (same_text(name, "posix"))
-        patch_method(module_global(name, "_exit"), exit_hook, &exit_now);
-    else if (same_text(name, "time"))
-        patch_method(module_global(name, "sleep"), sleep_hook, &sleep_now);
-}
-
-static PyObject *after_import(PyObject *result, PyObject *module)
-{
-    KEEP_ERRNO;
-    if (result && is_instance(module, PyModule_Type)) {
-        const char *name = text_of(dict_item(PyModule_GetDict(module), "__name__"));
-        patch_module(name);
-        operations_imported(name);
-    }
-    return result;
-}
-
-static PyObject *exec_builtin_hook(PyObject *self, void *module, void *b, void *c, void *d)
-{
-    return after_import(exec_builtin.function(self, module, b, c, d), module);
-}
-
-static PyObject *exec_dynamic_hook(PyObject *self, void *module, void *b, void *c, void *d)
-{
-    return after_import(exec_dynamic.function(self, module, b, c, d), module);
-}
-
-void hooks_install(void)
-{
-    KEEP_ERRNO;
-    incidents_start();
-    patch_method(module_global("_imp", "exec_builtin"), exec_builtin_hook, &exec_builtin);
-    patch_method(module_global("_imp", "exec_dynamic"), exec_dynamic_hook, &exec_dynamic);
-    hooks_patch_rendering();
-    patch_module("_pickle");
-    patch_module("posix");
-    patch_module("time");
-    operations_install();
-}
 
 static PyObject *boot(void)
 {
@@ -89,15 +33,44 @@ __attribute__((constructor)) static void enter(void)
     }
 }
 
-/*
- * Every shared object's _init() calls this, which announces a libpython that is opened later. Wrapping
- * dlopen() instead would break its callers' $ORIGIN.
- */
-EXPORTED void __gmon_start__(void)
+void hook_python_library(const void *address)
 {
-    attach_notice_library();
-    struct object caller;
-    if (!posix_init && object_containing(__builtin_return_address(0), &caller) &&
-        object_symbol(&caller, "PyImport_Inittab"))
+    struct object library;
+    if (!posix_init && object_containing(address, &library) && object_symbol(&library, "PyImport_Inittab"))
         enter();
+}
+
+static int install(void *unused)
+{
+    (void)unused;
+    hooks_install();
+    OWNED PyObject *names = PySequence_List(PyImport_GetModuleDict());
+    for (ssize_t i = 0; i < item_count(names); i++)
+        operations_imported(text_of(item_at(names, i)));
+    PyErr_Clear();
+    return 0;
+}
+
+/* An interpreter that is starting has got past the point at which the agent would have entered it. */
+static bool await_start(void)
+{
+    for (int64_t until = now_ms() + START_PATIENCE_MS; !Py_IsInitialized() && now_ms() < until;)
+        nanosleep(&(struct timespec){.tv_nsec = START_POLL_NS}, NULL);
+    return Py_IsInitialized();
+}
+
+bool hook_running_python(void)
+{
+    if (!api_bind())
+        return !find_symbol("PyImport_Inittab");
+    if (!await_start())
+        return false;
+    /* 3.6 has no GIL until a thread is started. Its main thread makes this call before its next line. */
+    int (*has_gil)(void) = python.minor == 6 ? find_symbol("PyEval_ThreadsInitialized") : NULL;
+    if (has_gil && !has_gil())
+        return Py_AddPendingCall(install, NULL) == 0;
+    int state = PyGILState_Ensure();
+    install(NULL);
+    PyGILState_Release(state);
+    return true;
 }

@@ -1,38 +1,9 @@
 #include "agent/python/incident.h"
 
 #include "agent/core/failure.h"
-#include "agent/core/interpreter.h"
 #include "agent/core/repeats.h"
-#include "agent/core/settings.h"
-#include "agent/python/inquiry.h"
+#include "agent/python/matchers.h"
 #include "agent/python/summaries.h"
-
-enum { CHAIN_LIMIT = 16 };
-
-static THREAD_LOCAL bool visiting;
-
-bool visit_begin(struct visit *visit)
-{
-    if (visiting || !Py_IsInitialized() || settings_disabled())
-        return false;
-    visiting = true;
-    visit->error_number = errno;
-    PyErr_Fetch(&visit->type, &visit->value, &visit->traceback);
-    return true;
-}
-
-void visit_end(struct visit *visit)
-{
-    PyErr_Restore(visit->type, visit->value, visit->traceback);
-    errno = visit->error_number;
-    visiting = false;
-}
-
-static bool recognize(struct inquiry *inquiry)
-{
-    inquiry->operation = operations_recognize(&inquiry->incident, &inquiry->found);
-    return inquiry->operation != NULL;
-}
 
 /* Not an interrupt or an exit; nor a lack of memory, which is no time to clone the process. */
 static bool is_failure(PyObject *exception)
@@ -56,10 +27,9 @@ static void report(struct capture *capture)
     summary_print(capture);
 }
 
-/* True if `earlier` or one of its origins is this same failure, which has now had its report. */
-static bool reported_as(PyObject *earlier, const struct inquiry *inquiry)
+bool incident_reported_as(PyObject *earlier, const struct inquiry *inquiry)
 {
-    for (int i = 0; earlier && i < CHAIN_LIMIT; i++, earlier = exception_origin(earlier)) {
+    for (int i = 0; earlier && i < ORIGIN_LIMIT; i++, earlier = exception_origin(earlier)) {
         if (!caught_within(earlier, &inquiry->incident.stack, inquiry->found.entry))
             continue;
         ledger_match(earlier);
@@ -127,26 +97,13 @@ void incident_raised(struct visit *visit, const struct pickle_call *call)
     inquiry.incident.call = *call;
     inquiry.incident.call.caller = inquiry.incident.stack.unwound;
     stack_add_running(&inquiry.incident.stack);
-    if (recognize(&inquiry) && !ledger_is_told(visit->value)) {
+    if (inquiry_recognize(&inquiry) && !ledger_is_told(visit->value)) {
         if (inquiry.found.timing >= REPORT_NOW)
             report_now(&inquiry);
         else
             remember(&inquiry);
     }
     inquiry_deinit(&inquiry);
-}
-
-/* A test that expects an error and matches its message has not failed. */
-static bool shown_to_a_matcher(void)
-{
-    PyObject *running = PyEval_GetFrame();
-    if (!running)
-        return false;
-    struct frame frame;
-    frame_read(running, &frame);
-    return frame_is(&frame, "unittest.case", "__exit__") || frame_is(&frame, "_pytest", "match") ||
-           frame_is(&frame, "_pytest", "stringify_exception") ||
-           frame_is(&frame, "_pytest", "_stringify_exception");
 }
 
 /* The failure's own thread may have had no line of the user's, as a pool's has not. */
@@ -159,19 +116,69 @@ static void locate_from_traceback(const struct stack *stack, struct capture *cap
         frame_state_location(&stack->frames[user], capture);
 }
 
+/* inquiry_init() for an exception that is being shown, with what was remembered of its raising. */
+static void reopen(struct inquiry *inquiry, PyObject *exception)
+{
+    OWNED PyObject *traceback = PyException_GetTraceback(exception);
+    const struct remembered_call *remembered = &inquiry->remembered;
+    inquiry_init(inquiry, SEEN_SHOWN, exception, traceback);
+    if (ledger_recall(exception, &inquiry->remembered))
+        inquiry->incident.call = (struct pickle_call){
+            .function = remembered->function,
+            .protocol = remembered->protocol,
+            .caller = remembered->caller,
+            .late = true,
+            .distinction = remembered->distinction,
+        };
+}
+
+static bool is_failure_of(PyObject *exception, const struct operation *operation)
+{
+    struct inquiry inquiry;
+    reopen(&inquiry, exception);
+    bool found = inquiry_recognize(&inquiry) && inquiry.operation == operation;
+    inquiry_deinit(&inquiry);
+    return found;
+}
+
+/* Whether the program went on from the inquiry's failure to another of its kind, on the way to `latest`. */
+static bool was_retried(const struct inquiry *inquiry, PyObject *latest)
+{
+    bool retried = false;
+    for (int i = 0; exception_origin(latest) && i < ORIGIN_LIMIT; i++, latest = exception_origin(latest)) {
+        if (latest == inquiry->incident.exception)
+            return false;
+        retried = retried || ledger_is_told(latest) || is_failure_of(latest, inquiry->operation);
+        if (exception_origin(latest) == inquiry->incident.exception)
+            return retried;
+    }
+    return false;
+}
+
+/* A traceback shows every attempt, but only the last is the program's failure. */
+static bool is_earlier_attempt(const struct inquiry *inquiry)
+{
+    return inquiry->operation->retried && (was_retried(inquiry, handled_exception()) ||
+                                           was_retried(inquiry, module_global("sys", "last_value")));
+}
+
 /* Returns whether the exception is a failure of some operation. */
 static bool report_shown(struct inquiry *inquiry)
 {
     struct incident *incident = &inquiry->incident;
     PyObject *exception = incident->exception;
-    bool recognized = recognize(inquiry);
+    bool recognized = inquiry_recognize(inquiry);
     if (recognized) {
         stack_add_callers(&incident->stack);
-        recognized = recognize(inquiry);
+        recognized = inquiry_recognize(inquiry);
     }
     bool internal =
         recognized && incident->stack.unwound > 0 && inquiry->found.entry >= incident->stack.unwound - 1;
-    if (internal || shown_to_a_matcher())
+    if (internal || (recognized && is_earlier_attempt(inquiry)))
+        return true;
+    if (!recognized && !ledger_has_ticket(exception))
+        return false;
+    if (shown_to_a_matcher())
         return true;
 
     struct capture *capture = ledger_take(exception);
@@ -182,7 +189,7 @@ static bool report_shown(struct inquiry *inquiry)
     quiet_budget_charge(-inquiry->remembered.stake_ms);
     if (capture)
         locate_from_traceback(&incident->stack, capture);
-    else if (!reported_as(exception_origin(exception), inquiry) &&
+    else if (!incident_reported_as(exception_origin(exception), inquiry) &&
              !repeats_absorb(inquiry_signature(inquiry)))
         capture = inquiry_examine(inquiry);
     if (capture)
@@ -194,18 +201,13 @@ static bool consider(PyObject *exception)
 {
     ledger_match(exception);
     if (ledger_is_told(exception)) {
-        summaries_print();
+        summaries_print_soon();
         return true;
     }
-    OWNED PyObject *traceback = PyException_GetTraceback(exception);
-    if (!traceback || !is_failure(exception))
+    if (!catching_frame(exception) || !is_failure(exception))
         return false;
     struct inquiry inquiry;
-    inquiry_init(&inquiry, SEEN_SHOWN, exception, traceback);
-    if (ledger_recall(exception, &inquiry.remembered))
-        inquiry.incident.call = (struct pickle_call){
-            inquiry.remembered.function, .protocol = inquiry.remembered.protocol,
-            .caller = inquiry.remembered.caller, .late = true, .distinction = inquiry.remembered.distinction};
+    reopen(&inquiry, exception);
     bool settled = report_shown(&inquiry);
     inquiry_deinit(&inquiry);
     return settled;
@@ -220,72 +222,6 @@ static PyObject *reworded_origin(PyObject *exception)
 
 void incident_shown(PyObject *exception)
 {
-    for (int i = 0; exception && i < CHAIN_LIMIT && !consider(exception); i++)
+    for (int i = 0; exception && i < ORIGIN_LIMIT && !consider(exception); i++)
         exception = reworded_origin(exception);
-}
-
-static void take_over(struct inquiry *inquiry, struct capture *capture)
-{
-    OWNED PyObject *type = NULL;
-    OWNED PyObject *handled = NULL;
-    OWNED PyObject *traceback = NULL;
-    PyErr_GetExcInfo(&type, &handled, &traceback);
-    const struct frame *raiser = &inquiry->incident.stack.frames[0];
-    if (recognize(inquiry) && is_kind(handled, TYPE_EXCEPTION) && reported_as(handled, inquiry)) {
-        capture_destroy(capture);
-        ledger_expect(raiser, NULL);
-        return;
-    }
-    /* Past the budget libtorch has not examined it either, and a load can as well be examined when shown. */
-    if (!capture->urgent && !quiet_budget_allows() && inquiry->operation &&
-        same_text(inquiry->found.operation, "load")) {
-        capture_destroy(capture);
-        return;
-    }
-    int64_t start = now_ms();
-    inquiry_add_to(inquiry, capture);
-    if (!capture->urgent)
-        quiet_budget_charge(now_ms() - start);
-    bool urgent = capture->urgent;
-    ledger_expect(raiser, urgent ? NULL : capture);
-    if (urgent) {
-        failure_publish(capture);
-        summary_print_later(capture);
-    }
-}
-
-static bool adopt_with_gil(struct capture *capture)
-{
-    struct visit visit;
-    if (!PyEval_GetFrame() || !visit_begin(&visit))
-        return false;
-    struct inquiry inquiry;
-    inquiry_init(&inquiry, SEEN_NATIVE, NULL, NULL);
-    stack_add_running(&inquiry.incident.stack);
-    take_over(&inquiry, capture);
-    inquiry_deinit(&inquiry);
-    visit_end(&visit);
-    return true;
-}
-
-/* Without the GIL the catcher is not one of PyTorch's bindings, and waiting for it could deadlock. */
-static bool adopt(struct capture *capture)
-{
-    return Py_IsInitialized() && PyGILState_GetThisThreadState() && PyGILState_Check() &&
-           adopt_with_gil(capture);
-}
-
-static void last_words(bool adopted_is_fatal)
-{
-    summaries_print_all();
-    struct capture *capture = adopted_is_fatal ? ledger_take_expected() : NULL;
-    if (capture)
-        failure_report(capture);
-}
-
-void incidents_start(void)
-{
-    static const struct interpreter cpython = {.adopt = adopt, .last_words = last_words};
-    ledger_start();
-    interpreter_register(&cpython);
 }

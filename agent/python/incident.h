@@ -5,23 +5,14 @@
 #ifndef AGENT_PYTHON_INCIDENT_H
 #define AGENT_PYTHON_INCIDENT_H
 
-#include "agent/python/operation.h"
-
-/* What a hook puts aside while it works, and puts back. */
-struct visit {
-    PyObject *type, *value, *traceback;
-    int error_number;
-};
-
-/* False if the hook must only forward: it was re-entered, the agent is disabled, or Python is ending. */
-bool visit_begin(struct visit *visit);
-void visit_end(struct visit *visit);
-
-/* Registers with core/interpreter.h. */
-void incidents_start(void);
+#include "agent/python/inquiry.h"
+#include "agent/python/visit.h"
 
 /* Both are called during a visit. The first is for the error that the visit put aside. */
 void incident_raised(struct visit *visit, const struct pickle_call *call);
 void incident_shown(PyObject *exception);
+
+/* Whether `earlier` or one of its origins is the inquiry's own failure, which has then had its report. */
+bool incident_reported_as(PyObject *earlier, const struct inquiry *inquiry);
 
 #endif

@@ -25,6 +25,12 @@ void inquiry_deinit(struct inquiry *inquiry)
     stack_deinit(&inquiry->incident.stack);
 }
 
+bool inquiry_recognize(struct inquiry *inquiry)
+{
+    inquiry->operation = operations_recognize(&inquiry->incident, &inquiry->found);
+    return inquiry->operation != NULL;
+}
+
 /* Leaves out addresses, which differ between failures that are otherwise the same. */
 static uint64_t hash_message(uint64_t hash, const char *message)
 {

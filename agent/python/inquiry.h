@@ -16,6 +16,9 @@ struct inquiry {
 void inquiry_init(struct inquiry *inquiry, enum sighting seen, PyObject *exception, PyObject *traceback);
 void inquiry_deinit(struct inquiry *inquiry);
 
+/* Offers the incident to the operations. False if none takes it. */
+bool inquiry_recognize(struct inquiry *inquiry);
+
 uint64_t inquiry_signature(const struct inquiry *inquiry);
 
 /* The caller owns the capture, which is NULL if there is no memory. */

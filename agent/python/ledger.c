@@ -29,7 +29,7 @@ static struct {
     struct remembered_call call;
 } calls[CALL_COUNT];
 static struct held held[HELD_COUNT];
-static unsigned held_total;
+static _Atomic unsigned held_total;
 static struct site sites[SITE_COUNT];
 
 void ledger_start(void)
@@ -58,6 +58,11 @@ static uint32_t next_ticket(void)
 {
     last_ticket = last_ticket + 1 < TICKET_END ? last_ticket + 1 : FIRST_TICKET;
     return last_ticket;
+}
+
+bool ledger_has_ticket(PyObject *exception)
+{
+    return ticket_of(exception) != NO_TICKET;
 }
 
 bool ledger_is_told(PyObject *exception)

@@ -25,6 +25,9 @@ struct remembered_call {
 
 void ledger_start(void);
 
+/* Whether anything was ever remembered of the exception. */
+bool ledger_has_ticket(PyObject *exception);
+
 /* Whether the exception has had its report. */
 bool ledger_is_told(PyObject *exception);
 void ledger_mark_told(PyObject *exception);

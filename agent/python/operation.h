@@ -102,6 +102,9 @@ struct operation {
 
     /* With the GIL, after a built-in or extension module has been initialized. */
     void (*imported)(const char *name);
+
+    /* Programs try it one way and then another. Of failures that are shown together, the last is reported. */
+    bool retried;
 };
 
 #define REGISTER_OPERATION(name)                                                                             \

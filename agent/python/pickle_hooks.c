@@ -75,7 +75,8 @@ static inline PyObject *forward(enum pickle_function function, PyObject *self, v
     const struct hooked_call *outer = under_way;
     under_way = &call;
     PyObject *result = originals[function].function(self, a, b, c, d);
-    under_way = outer;
+    /* Greenlets end their calls in any order, and `outer` may then be gone. */
+    under_way = under_way == &call ? outer : NULL;
     if (__builtin_expect(!result, 0))
         failed(&call);
     return result;

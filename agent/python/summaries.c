@@ -5,10 +5,10 @@
 
 #include "agent/core/failure.h"
 #include "agent/core/settings.h"
-#include "agent/python/incident.h"
 #include "agent/python/ledger.h"
+#include "agent/python/visit.h"
 
-enum { WAITING_COUNT = 16, PATIENCE_MS = 1000, CHAIN_LIMIT = 16 };
+enum { WAITING_COUNT = 16, PATIENCE_MS = 1000 };
 
 /* A forked child finds its parent's entries, and must leave them alone. */
 static struct waiting {
@@ -86,16 +86,9 @@ void summaries_print_all(void)
         print_and_destroy(capture);
 }
 
-void summary_print(struct capture *capture)
-{
-    if (!enqueue(capture))
-        print_and_destroy(capture);
-    summaries_print();
-}
-
 static bool stems_from_report(PyObject *exception)
 {
-    for (int i = 0; is_kind(exception, TYPE_EXCEPTION) && i < CHAIN_LIMIT; i++) {
+    for (int i = 0; is_kind(exception, TYPE_EXCEPTION) && i < ORIGIN_LIMIT; i++) {
         ledger_match(exception);
         if (ledger_is_told(exception))
             return true;
@@ -104,14 +97,10 @@ static bool stems_from_report(PyObject *exception)
     return false;
 }
 
-/* An `except`, `finally` or `with` block is running for it, or the program's own excepthook is. */
+/* A block is running for it, or the program's own excepthook is. */
 static bool error_is_on_its_way(void)
 {
-    OWNED PyObject *type = NULL;
-    OWNED PyObject *handled = NULL;
-    OWNED PyObject *traceback = NULL;
-    PyErr_GetExcInfo(&type, &handled, &traceback);
-    return stems_from_report(handled) || stems_from_report(PySys_GetObject("last_value"));
+    return stems_from_report(handled_exception()) || stems_from_report(module_global("sys", "last_value"));
 }
 
 /* The interpreter runs this between two instructions of its main thread. */
@@ -130,18 +119,36 @@ static int check_on_error(void *unused)
     return 0;
 }
 
+/* Only the main thread runs pending calls, so the others print at once. */
+static void print_within(int64_t patience_ms)
+{
+    bool on_main_thread = current_thread() == getpid();
+    if (on_main_thread)
+        patience_ends = now_ms() + patience_ms;
+    if (!on_main_thread || Py_AddPendingCall(check_on_error, NULL) != 0)
+        summaries_print();
+}
+
+void summaries_print_soon(void)
+{
+    if (waiting_count && !printers)
+        print_within(0);
+}
+
+void summary_print(struct capture *capture)
+{
+    if (!enqueue(capture))
+        print_and_destroy(capture);
+    summaries_print_soon();
+}
+
 void summary_print_later(struct capture *capture)
 {
     summaries_print();
-    if (!enqueue(capture)) {
+    if (enqueue(capture))
+        print_within(PATIENCE_MS);
+    else
         print_and_destroy(capture);
-        return;
-    }
-    bool on_main_thread = current_thread() == getpid();
-    if (on_main_thread)
-        patience_ends = now_ms() + PATIENCE_MS;
-    if (!on_main_thread || Py_AddPendingCall(check_on_error, NULL) != 0)
-        summaries_print();
 }
 
 void summaries_pause(void)

@@ -17,6 +17,8 @@ void summaries_resume(void);
 
 /* Prints this thread's waiting summary, unless a printer is at work. Needs the GIL. */
 void summaries_print(void);
+/* The same once the running instruction has ended, so as not to split the line that print() is writing. */
+void summaries_print_soon(void);
 
 /* Prints every waiting summary. Signal-safe. */
 void summaries_print_all(void);

@@ -127,7 +127,19 @@ PyObject *exception_origin(PyObject *exception)
     return is_kind(origin, TYPE_EXCEPTION) ? origin : NULL;
 }
 
+PyObject *handled_exception(void)
+{
+    OWNED PyObject *type = NULL;
+    OWNED PyObject *handled = NULL;
+    OWNED PyObject *traceback = NULL;
+    PyErr_GetExcInfo(&type, &handled, &traceback);
+    return is_kind(handled, TYPE_EXCEPTION) ? handled : NULL;
+}
+
 const char *exception_text(PyObject *exception)
 {
-    return text_of(item_at(builtin_member(exception, "args"), 0));
+    /* Not through the attribute, for which an extension's class may have a getter of its own. */
+    enum { EXCEPTION_ARGS = 1 };
+    return is_kind(exception, TYPE_EXCEPTION) ? text_of(item_at(*object_word(exception, EXCEPTION_ARGS), 0))
+                                              : "";
 }

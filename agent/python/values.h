@@ -81,7 +81,11 @@ PyObject *class_attribute(PyObject *type, const char *name);
  */
 PyObject *builtin_member(PyObject *object, const char *name);
 
-/* The exception that this one was raised from or while handling, or NULL. */
+/* The exception for which an `except`, `finally` or `with` block is running, or NULL. */
+PyObject *handled_exception(void);
+
+/* The exception that this one was raised from or while handling, or NULL. Such a chain may be a loop. */
+enum { ORIGIN_LIMIT = 16 };
 PyObject *exception_origin(PyObject *exception);
 /* Its first argument if that is a str, which is nearly always its message. */
 const char *exception_text(PyObject *exception);

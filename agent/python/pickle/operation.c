@@ -205,5 +205,5 @@ static void gather(const struct incident *incident, const struct recognition *fo
         state_root(&incident->stack, journey.entry, frame_variable(entry, "obj"), capture);
 }
 
-static const struct operation pickling = {.recognize = recognize, .gather = gather};
+static const struct operation pickling = {.recognize = recognize, .gather = gather, .retried = true};
 REGISTER_OPERATION(pickling);

@@ -28,7 +28,7 @@ static int add_reference(PyObject *object, void *context)
     shape->hash = hash_text(shape->hash, class_name(type));
     /* These lead to the whole program. */
     if (type == PyFunction_Type)
-        shape->hash = hash_word(shape->hash, (uintptr_t)builtin_member(object, "__code__"));
+        shape->hash = hash_word(shape->hash, (uintptr_t)PyFunction_GetCode(object));
     else if (type_has(type, TYPE_HAS_GC) && type != PyModule_Type && !is_instance(object, PyType_Type) &&
              !same_text(class_name(type), "generator"))
         enqueue(shape, object);

@@ -8,8 +8,9 @@
 #include "agent/core/launch.h"
 #include "agent/core/test_runner.h"
 #include "agent/core/words.h"
-#include "agent/python/incident.h"
+#include "agent/python/operation.h"
 #include "agent/python/patch.h"
+#include "agent/python/visit.h"
 
 enum { MAX_WAITING = 32, PATH_BYTES = 1000 };
 

@@ -1,0 +1,68 @@
+#include "agent/python/adoption.h"
+
+#include "agent/core/failure.h"
+#include "agent/core/interpreter.h"
+#include "agent/core/repeats.h"
+#include "agent/python/incident.h"
+#include "agent/python/summaries.h"
+
+static void take_over(struct inquiry *inquiry, struct capture *capture)
+{
+    const struct frame *raiser = &inquiry->incident.stack.frames[0];
+    bool recognized = inquiry_recognize(inquiry), urgent = capture->urgent;
+    if (recognized && incident_reported_as(handled_exception(), inquiry)) {
+        capture_destroy(capture);
+        ledger_expect(raiser, NULL);
+        return;
+    }
+    /* Past the budget libtorch has not examined it either, and a load can as well be examined when shown. */
+    if (!urgent && !quiet_budget_allows() && recognized && same_text(inquiry->found.operation, "load")) {
+        capture_destroy(capture);
+        return;
+    }
+    int64_t start = now_ms();
+    inquiry_add_to(inquiry, capture);
+    if (urgent) {
+        ledger_expect(raiser, NULL);
+        failure_publish(capture);
+        summary_print_later(capture);
+    } else {
+        quiet_budget_charge(now_ms() - start);
+        ledger_expect(raiser, capture);
+    }
+}
+
+static bool adopt_with_gil(struct capture *capture)
+{
+    struct visit visit;
+    if (!PyEval_GetFrame() || !visit_begin(&visit))
+        return false;
+    struct inquiry inquiry;
+    inquiry_init(&inquiry, SEEN_NATIVE, NULL, NULL);
+    stack_add_running(&inquiry.incident.stack);
+    take_over(&inquiry, capture);
+    inquiry_deinit(&inquiry);
+    visit_end(&visit);
+    return true;
+}
+
+/* Without the GIL the catcher is not one of PyTorch's bindings, and waiting for it could deadlock. */
+static bool adopt(struct capture *capture)
+{
+    return Py_IsInitialized() && PyGILState_GetThisThreadState() && PyGILState_Check() &&
+           adopt_with_gil(capture);
+}
+
+static void last_words(bool adopted_is_fatal)
+{
+    summaries_print_all();
+    struct capture *capture = adopted_is_fatal ? ledger_take_expected() : NULL;
+    if (capture)
+        failure_report(capture);
+}
+
+void adoption_start(void)
+{
+    static const struct interpreter cpython = {.adopt = adopt, .last_words = last_words};
+    interpreter_register(&cpython);
+}
