@@ -20,6 +20,8 @@ typedef PyObject *(*py_method)(PyObject *, void *, void *, void *, void *);
 typedef int (*py_profiler)(PyObject *, PyObject *, int, PyObject *);
 typedef int (*py_visitor)(PyObject *, void *);
 
+enum { METH_VARARGS = 1, METH_KEYWORDS = 2, METH_O = 8, METH_FASTCALL = 0x80, METH_METHOD = 0x200 };
+
 struct py_method_def {
     const char *name;
     py_method function;

@@ -107,10 +107,10 @@ const char *variable_name(const struct stack *stack, int start, PyObject *object
     if (!object)
         return NULL;
     int index = stack_user_frame(stack, start);
-    /* A library's own thread has no frame of the user's. */
-    if (index < 0)
-        return name_in_scope(NULL, own_attributes(loaded_module("__main__")), object, 0, false);
     const char *name = NULL;
+    /* A library's own thread has no frame of the user's. */
+    for (int depth = 0; index < 0 && !name && depth <= 1; depth++)
+        name = name_in_scope(NULL, own_attributes(loaded_module("__main__")), object, depth, false);
     for (int searched = 0; !name && index >= 0 && searched < FRAMES_SEARCHED; searched++) {
         name = name_in_frame(&stack->frames[index], object);
         index = stack_user_frame(stack, index + 1);

@@ -1,6 +1,5 @@
 #include "agent/python/patch.h"
 
-enum { METH_VARARGS = 1, METH_KEYWORDS = 2, METH_O = 8, METH_FASTCALL = 0x80, METH_METHOD = 0x200 };
 enum { WRAPPER_OWNER = 0, WRAPPER_FUNCTION = 4, SUBCLASS_DEPTH_LIMIT = 32 };
 
 void patch_method(PyObject *callable, py_method hook, struct original *original)

@@ -117,6 +117,11 @@ PyObject *builtin_member(PyObject *object, const char *name)
     return borrow(key ? PyObject_GenericGetAttr(object, key) : NULL);
 }
 
+PyObject *code_of(PyObject *function)
+{
+    return is_instance(function, PyFunction_Type) ? PyFunction_GetCode(function) : NULL;
+}
+
 PyObject *exception_origin(PyObject *exception)
 {
     if (!is_kind(exception, TYPE_EXCEPTION))

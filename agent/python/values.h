@@ -81,6 +81,9 @@ PyObject *class_attribute(PyObject *type, const char *name);
  */
 PyObject *builtin_member(PyObject *object, const char *name);
 
+/* A Python function's code; NULL for anything else. */
+PyObject *code_of(PyObject *function);
+
 /* The exception for which an `except`, `finally` or `with` block is running, or NULL. */
 PyObject *handled_exception(void);
 

@@ -42,8 +42,8 @@ def check(scenarios, at_least):
 
 @pytest.mark.needs(torch=False)
 def test_standard_library(sandbox, env):
-    check(run_scenarios(sandbox, env, "pickle_failures.py"), at_least=66)
+    check(run_scenarios(sandbox, env, "pickle_failures.py"), at_least=73)
 
 
 def test_pytorch(sandbox, env):
-    check(run_scenarios(sandbox, env, "torch_pickle_failures.py"), at_least=16)
+    check(run_scenarios(sandbox, env, "torch_pickle_failures.py"), at_least=20)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sysconfig
+import textwrap
 
 import pytest
 from harness import PROGRAMS, paths
@@ -45,6 +46,40 @@ def test_an_error_is_reported_once_if_it_is_shown(sandbox, one_env, statement, h
 
 
 @no_torch
+def test_a_message_that_is_only_looked_into_is_not_shown(sandbox, env):
+    tests = [
+        "'pickle' in str(error)",
+        "'cuda' not in str(error).lower()",
+        "str(error).startswith('can')",
+        "str(error) != ''",
+        "any(word in repr(error) for word in ['lock'])",
+        "re.search('pickle', str(error))",
+    ]
+    probes = "".join(handled("pickle.dumps(model)", f"if {test}: print('refused')") for test in tests)
+    last = handled("pickle.dumps(Model('b'))", "print('Lost:', error, '.', file=sys.stderr)")
+    run = sandbox.python(env, MODEL + "import dis, re\n" + probes + last)
+    assert (run.stdout, paths(run.report)) == ("refused\n" * len(tests), [".b"])
+    assert run.stderr.splitlines()[0].endswith(" .")
+
+
+@no_torch
+@pytest.mark.parametrize("handler", ["raise", "traceback.print_exc()"])
+def test_only_the_last_of_several_attempts_is_reported(sandbox, env, handler):
+    program = "def clone():\n" + textwrap.indent(
+        handled("pickle.dumps(model)", "copy.deepcopy(model)"), "    "
+    )
+    assert sandbox.python(env, MODEL + program + handled("clone()", handler)).report["api"] == "copy.deepcopy"
+
+
+@no_torch
+def test_the_place_is_the_call_and_not_the_method_that_raised(sandbox, one_env):
+    run = sandbox.python(
+        one_env, MODEL + "Model.__getstate__ = lambda self: self.absent\npickle.dumps(model)"
+    )
+    assert run.report["location"]["source"] == "pickle.dumps(model)"
+
+
+@no_torch
 @pytest.mark.parametrize("options", [[], ["-I", "-S"]])
 def test_the_summary_follows_the_unchanged_traceback(sandbox, env, options):
     script = sandbox.write("train.py", MODEL + "pickle.dump(model, open('last.pkl', 'wb'))")
@@ -82,8 +117,10 @@ def runs_away_copying():
     assert (run.status, run.stdout.count("\n"), run.stderr, run.reports) == (0, 4, "", [])
 
 
-def test_a_save_to_memory_may_be_a_probe(sandbox, one_env):
-    program = "import io, torch\n" + handled("torch.save(model, io.BytesIO())", "pass")
+def test_a_save_that_goes_nowhere_may_be_a_probe(sandbox, one_env):
+    files = ["io.BytesIO()", "tempfile.TemporaryFile()", "open(os.devnull, 'wb')"]
+    program = "import io, tempfile, torch\n"
+    program += "".join(handled(f"torch.save(model, {file})", "pass") for file in files)
     run = sandbox.python(one_env, MODEL + program + handled("torch.save(Model('b'), 'last.pt')", "pass"))
     assert paths(run.report) == [".b"]
     assert "last.pt" in run.report["file"]["damage"]

@@ -1,96 +1,9 @@
 /*
- * What else can be learnt about a refused object: where it was defined, which file it is, what drags it in.
+ * What else can be learnt about a refused object: what raised, which file it is, what drags it in.
  */
 #include "agent/python/output.h"
 #include "agent/python/path.h"
-#include "agent/python/pickle/suspects.h"
-
-static PyObject *code_of(PyObject *function)
-{
-    return function && type_of(function) == PyFunction_Type ? builtin_member(function, "__code__") : NULL;
-}
-
-static long first_line(PyObject *code)
-{
-    return int_of(guarded_attribute(code, "co_firstlineno"), 0);
-}
-
-static void state_code(PyObject *code, long line, struct capture *capture)
-{
-    if (!code)
-        return;
-    fact_text(capture, "file", text_of(builtin_member(code, "co_filename")));
-    fact_int(capture, "line", line);
-}
-
-/* Before 3.13 a class does not know its line, and its first method's is the nearest. */
-static void state_class_source(PyObject *type, struct capture *capture)
-{
-    PyObject *members = own_attributes(type), *name, *member, *first = NULL;
-    const char *file = text_of(module_global(class_module(type), "__file__"));
-    for (ssize_t at = 0; !first && members && PyDict_Next(members, &at, &name, &member);)
-        if (code_of(member) && same_text(text_of(builtin_member(code_of(member), "co_filename")), file))
-            first = code_of(member);
-    long line = int_of(dict_item(members, "__firstlineno__"), first_line(first));
-    fact_text(capture, "file", *file ? file : NULL);
-    if (line)
-        fact_int(capture, "line", line);
-}
-
-/* Where a qualified name leads now, or NULL. */
-static PyObject *look_up(const char *module, const char *name)
-{
-    PyObject *found = loaded_module(module);
-    for (const char *part = name; found && *part; part += *part == '.') {
-        int length = (int)strcspn(part, ".");
-        found = guarded_attribute(found, clone_format("%.*s", length, part));
-        part += length;
-    }
-    return found;
-}
-
-/* The name under which the module does have the object. */
-static const char *bound_name(const char *module, PyObject *object)
-{
-    PyObject *globals = own_attributes(loaded_module(module)), *name, *value;
-    for (ssize_t at = 0; globals && PyDict_Next(globals, &at, &name, &value);)
-        if (value == object)
-            return text_of(name);
-    return NULL;
-}
-
-static void state_name(PyObject *named, PyObject *object, struct capture *capture)
-{
-    bool is_class = is_instance(named, PyType_Type);
-    PyObject *code = code_of(named);
-    const char *module = text_of(guarded_attribute(named, "__module__"));
-    const char *name = text_of(guarded_attribute(named, "__qualname__"));
-    if (!*name || (is_class && !type_has(named, TYPE_HEAP)) || is_instance(named, PyCFunction_Type))
-        return;
-    PyObject *found = look_up(module, name);
-    fact_object(capture, "named");
-    fact_text(capture, "what", named != object ? "instance" : is_class ? "class" : "function");
-    fact_text(capture, "name", name);
-    fact_text(capture, "module", module);
-    fact_text(capture, "lookup",
-              strchr(name, '<')        ? "local"
-              : !loaded_module(module) ? "no-module"
-              : !found                 ? "missing"
-                                       : "different");
-    fact_text(capture, "found", found ? type_name(found) : NULL);
-    fact_text(capture, "metaclass", type_name(named));
-    fact_text(capture, "bound_to", bound_name(module, named));
-    fact_bool(capture, "wrapper",
-              !is_class && own_attribute(named, "__wrapped__") && !own_attribute(found, "__wrapped__"));
-    fact_bool(capture, "users",
-              is_class ? is_users_class(named)
-                       : is_user_code(module, text_of(builtin_member(code, "co_filename"))));
-    if (is_class)
-        state_class_source(named, capture);
-    else
-        state_code(code, first_line(code), capture);
-    fact_end(capture);
-}
+#include "agent/python/pickle/statement.h"
 
 /* An error's message may quote the program's data, so only its origin is stated. */
 static void state_raiser(const struct fault *fault, struct capture *capture)
@@ -110,7 +23,8 @@ static void state_raiser(const struct fault *fault, struct capture *capture)
     fact_text(capture, "type", type_name(fault->error));
     fact_text(capture, "function", frame.function);
     fact_bool(capture, "users", frame_is_user(&frame));
-    state_code(frame.code, frame.line, capture);
+    fact_text(capture, "file", frame.file);
+    fact_int(capture, "line", frame.line);
     fact_end(capture);
 }
 
@@ -131,9 +45,9 @@ static const char *recomputer_name(PyObject *hook)
 {
     if (is_a(hook, "torch", "BasePruningMethod"))
         return "prune";
-    return is_a(hook, "torch", "WeightNorm")     ? "weight_norm"
-           : is_a(hook, "torch", "SpectralNorm") ? "spectral_norm"
-                                                 : NULL;
+    if (is_a(hook, "torch", "WeightNorm"))
+        return "weight_norm";
+    return is_a(hook, "torch", "SpectralNorm") ? "spectral_norm" : NULL;
 }
 
 /* Each of those makes a weight anew, in a hook that knows the weight's name. */
@@ -142,8 +56,8 @@ static void state_recomputation(const struct trail *trail, size_t start, struct 
     size_t at = trail->spelled - 1;
     while (at > start && !is_module(trail->steps[at].object))
         at--;
-    PyObject *module = trail->steps[at].object, *hooks = own_attribute(module, "_forward_pre_hooks"), *key,
-             *hook;
+    PyObject *module = trail->steps[at].object;
+    PyObject *hooks = own_attribute(module, "_forward_pre_hooks"), *key, *hook;
     for (ssize_t next = 0; is_kind(hooks, TYPE_DICT) && PyDict_Next(hooks, &next, &key, &hook);) {
         PyObject *name = own_attribute(hook, own_attribute(hook, "name") ? "name" : "_tensor_name");
         if (!recomputer_name(hook) ||
@@ -191,7 +105,7 @@ static void state_capture(const struct trail *trail, struct capture *capture)
         fact_object(capture, "captured");
         fact_text(capture, "by", text_of(builtin_member(code, "co_name")));
         fact_text(capture, "name", name);
-        state_code(code, first_line(code), capture);
+        state_definition(code, capture);
         fact_end(capture);
         return;
     }
@@ -231,9 +145,33 @@ static void state_object(PyObject *object, struct capture *capture)
     if (code) {
         fact_object(capture, "generator");
         fact_text(capture, "name", text_of(guarded_attribute(object, "__qualname__")));
-        state_code(code, first_line(code), capture);
+        state_definition(code, capture);
         fact_end(capture);
     }
+}
+
+static void state_attribute_hook(PyObject *object, const struct fault *fault, struct capture *capture)
+{
+    const char *hook = attribute_hook_of(object) ? attribute_hook_of(object) : "__getattr__";
+    fact_object(capture, "getattr");
+    fact_text(capture, "method", hook);
+    fact_text(capture, "raises", type_name(fault->error));
+    fact_bool(capture, "of_module", is_module(object));
+    state_definition(code_of(class_attribute(type_of(object), hook)), capture);
+    fact_end(capture);
+}
+
+/* nn.Parameter(...).to(device) is a copy of a parameter, and no parameter itself. */
+static void state_history(PyObject *tensor, struct capture *capture)
+{
+    PyObject *maker = guarded_attribute(tensor, "grad_fn");
+    fact_text(capture, "grad_fn", type_name(maker));
+    bool converts =
+        has_prefix(type_name(maker), "ToCopyBackward") || same_text(type_name(maker), "CopyBackwards");
+    PyObject *sources = converts ? guarded_attribute(maker, "next_functions") : NULL;
+    PyObject *source = item_at(item_at(sources, item_count(sources) - 1), 0);
+    fact_bool(capture, "converted_parameter",
+              is_a(guarded_attribute(source, "variable"), "torch.nn", "Parameter"));
 }
 
 void state_evidence(const struct suspect *suspect, size_t start, struct capture *capture)
@@ -245,16 +183,10 @@ void state_evidence(const struct suspect *suspect, size_t start, struct capture 
         state_name(fault->named, last->object, capture);
     if (fault->kind == FAULT_REFUSED && fault->error)
         state_raiser(fault, capture);
-    if (fault->kind == FAULT_GETATTR) {
-        PyObject *code = code_of(class_attribute(type_of(last->object), "__getattr__"));
-        fact_object(capture, "getattr");
-        fact_text(capture, "raises", type_name(fault->error));
-        fact_bool(capture, "of_module", is_module(last->object));
-        state_code(code, first_line(code), capture);
-        fact_end(capture);
-    }
+    if (fault->kind == FAULT_GETATTR)
+        state_attribute_hook(last->object, fault, capture);
     if (fault->kind == FAULT_NON_LEAF) {
-        fact_text(capture, "grad_fn", type_name(guarded_attribute(last->object, "grad_fn")));
+        state_history(last->object, capture);
         state_recomputation(trail, start, capture);
     }
     state_object(last->object, capture);

@@ -57,9 +57,9 @@ static void blame_failed_method(struct walk *walk, const struct stack *stack, in
 static void blame_recursion(struct walk *walk, const struct stack *stack, int outermost)
 {
     int32_t node;
-    bool in_getattr = stack->unwound > 2 && same_text(stack->frames[1].function, "__getattr__");
+    bool in_getattr = stack->unwound > 2 && has_prefix(stack->frames[1].function, "__getattr");
     if (in_getattr && find_subject(walk, stack, 0, outermost, &node) >= 0 &&
-        class_attribute(type_of(walk->graph.nodes[node].object), "__getattr__") &&
+        attribute_hook_of(walk->graph.nodes[node].object) &&
         stack_innermost(stack, "copy", NULL) >= STACK_INNER) {
         blame(walk, node, FAULT_GETATTR, NULL);
         return;
@@ -67,8 +67,7 @@ static void blame_recursion(struct walk *walk, const struct stack *stack, int ou
     blame_chains(walk);
     if (best_match(walk) >= MATCH_EXACT)
         return;
-    /* A __deepcopy__ that does not use its memo goes round a cycle for ever. Its first call is the outermost.
-     */
+    /* A __deepcopy__ that ignores its memo goes round a cycle for ever. Its first call is the outermost. */
     for (int i = outermost; i >= STACK_INNER && stack->left_out; i--) {
         const struct frame *frame = &stack->frames[i];
         for (int inner = 0; is_special_method(frame) && inner < STACK_INNER; inner++) {

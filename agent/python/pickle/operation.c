@@ -6,14 +6,20 @@
  *   caller       the library function that did it for the user, such as "AveragedModel.__init__"
  *   root_type    the name of the root's class     objects     how many were examined
  *   destination  "text" or "object", if it is nothing that bytes can be written to
- *   left_out      how many further suspects there are
+ *   left_out     how many further suspects there are
  *   changed      whether the error is that of a changing container, and then threads[]{name, target}
  */
+#include <sys/stat.h>
+
+#include "agent/core/kernel.h"
 #include "agent/python/names.h"
 #include "agent/python/output.h"
 #include "agent/python/path.h"
 #include "agent/python/pickle/inference.h"
 #include "agent/python/pickle/roots.h"
+#include "agent/python/pickle/shape.h"
+#include "agent/python/pickle/statement.h"
+#include "agent/python/pickle/wrappers.h"
 
 enum { THREAD_LIMIT = 16 };
 
@@ -32,15 +38,32 @@ static bool is_probe(const struct frame *frame)
     return strstr(frame->function, "picklable") || strstr(frame->function, "pickleable");
 }
 
-/* Not a buffer, a pipe, /dev/null or a temporary file without a name. */
-static bool is_named_file(PyObject *file)
+/* The descriptor of what open() returns for writing bytes, or -1. Any other class may run the program's code.
+ */
+static long descriptor_of(PyObject *file)
 {
-    PyObject *raw =
-        file && type_of(file) == module_global("_io", "BufferedWriter") ? builtin_member(file, "raw") : NULL;
-    OWNED PyObject *name =
-        raw && type_of(raw) == module_global("_io", "FileIO") ? PyObject_GetAttrString(raw, "name") : NULL;
+    if (file && (type_of(file) == module_global("_io", "BufferedWriter") ||
+                 type_of(file) == module_global("_io", "BufferedRandom")))
+        file = builtin_member(file, "raw");
+    if (!file || type_of(file) != module_global("_io", "FileIO"))
+        return -1;
+    OWNED PyObject *descriptor = PyObject_CallMethod(file, "fileno", NULL);
     PyErr_Clear();
-    return name && !is_kind(name, TYPE_INT) && !has_prefix(text_of(name), "/dev/");
+    return int_of(descriptor, -1);
+}
+
+/* Not a pipe, /dev/null or a temporary file without a name. */
+static bool is_lasting_file(PyObject *file)
+{
+    struct stat status = {0};
+    return KERNEL(SYS_fstat, descriptor_of(file), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink;
+}
+
+/* A save that goes nowhere loses nothing, and may be only a test of the object. */
+static bool goes_nowhere(PyObject *file)
+{
+    return is_a(file, "_io", "BytesIO") || same_text(text_of(file), "/dev/null") ||
+           (descriptor_of(file) >= 0 && !is_lasting_file(file));
 }
 
 static enum timing timing_of(const struct incident *incident, const struct journey *journey)
@@ -50,14 +73,13 @@ static enum timing timing_of(const struct incident *incident, const struct journ
     if (caller && is_probe(caller))
         return EXAMINE_WHEN_SHOWN;
     /* What the user dumps to a file is a checkpoint too. A library's is a cache. */
-    if (caller && is_named_file(incident->call.file) && frame_is_user(caller))
+    if (caller && is_lasting_file(incident->call.file) && frame_is_user(caller))
         return REPORT_NOW;
-    /* A save to memory loses nothing, and may be only a test of the object. */
     const struct route *route = journey->route;
-    PyObject *file =
-        route->timing == REPORT_NOW ? parameter(&stack->frames[journey->entry], route->file) : NULL;
-    return is_a(file, "_io", "BytesIO") || same_text(text_of(file), "/dev/null") ? EXAMINE_NOW
-                                                                                 : route->timing;
+    if (route->timing == REPORT_NOW && route->file &&
+        goes_nowhere(parameter(&stack->frames[journey->entry], route->file)))
+        return EXAMINE_NOW;
+    return route->timing;
 }
 
 static bool recognize(const struct incident *incident, struct recognition *found)
@@ -77,6 +99,23 @@ static bool recognize(const struct incident *incident, struct recognition *found
         found->distinction = shape_hash(incident->call.object);
     }
     return true;
+}
+
+static void prepare(const struct incident *incident, const struct recognition *found, struct capture *capture)
+{
+    (void)found;
+    struct journey journey;
+    journey_find(incident, &journey);
+    /* The place to show is the call, and not a __getattr__ or __getstate__ that it led to. */
+    int caller = stack_user_frame(&incident->stack, journey.start);
+    if (journey.pickling && caller > stack_user_frame(&incident->stack, 0))
+        frame_state_location(&incident->stack.frames[caller], capture);
+    /* What one worker cannot send back, the others cannot either. */
+    if (on_route(&journey, "batch") || on_route(&journey, "result")) {
+        fact_object(capture, "process");
+        fact_int(capture, "parent", KERNEL(SYS_getppid));
+        fact_end(capture);
+    }
 }
 
 static void state_threads(struct capture *capture)
@@ -113,7 +152,7 @@ static void state_reasons(const struct incident *incident, const struct journey 
     const struct stack *stack = &incident->stack;
     fact_text(capture, "route", journey->route->name);
     for (int i = journey->start; i <= journey->entry; i++) {
-        if (has_prefix(stack->frames[i].module, "multiprocessing.popen_")) {
+        if (strstr(stack->frames[i].module, ".popen_")) {
             fact_text(capture, "start_method",
                       strstr(stack->frames[i].module, "forkserver") ? "forkserver" : "spawn");
             break;
@@ -138,7 +177,12 @@ static void state_destination(PyObject *file, struct capture *capture)
 static void state_walk(const struct walk *walk, const struct suspects *suspects, PyObject *root,
                        struct capture *capture)
 {
-    static const char *const methods[] = {"pickle", "python", "copy", "copy"};
+    static const char *const methods[] = {
+        [BY_C_PICKLER] = "pickle",
+        [BY_PYTHON_PICKLER] = "python",
+        [BY_DEEPCOPY] = "copy",
+        [BY_SHALLOW_COPY] = "copy",
+    };
     PyObject *bases = walk->pickler ? *object_word(type_of(walk->pickler), TP_MRO) : NULL;
     fact_text(capture, "method", methods[walk->method]);
     /* torch.save derives a pickler of its own from the one that it is given. */
@@ -171,7 +215,7 @@ static void gather_suspects(const struct incident *incident, const struct journe
     if (best_match(walk) < MATCH_EXACT)
         state_write_error(incident->exception, capture);
     struct suspects suspects = suspects_list(walk);
-    size_t start = users_root(walk, &suspects, incident, journey);
+    size_t start = users_root(&suspects, incident, journey);
     PyObject *root =
         start ? suspects.items[0].trail.steps[start].object : walk->graph.nodes[ROOT_NODE].object;
     const char *name = variable_name(&incident->stack, journey->start, root);
@@ -180,7 +224,7 @@ static void gather_suspects(const struct incident *incident, const struct journe
     fact_object(capture, "pickling");
     state_walk(walk, &suspects, root, capture);
     fact_end(capture);
-    suspects_state(&suspects, start, name ? NULL : &incident->stack, journey->start, capture);
+    state_suspects(&suspects, start, name ? NULL : &incident->stack, journey->start, capture);
 }
 
 static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
@@ -205,5 +249,10 @@ static void gather(const struct incident *incident, const struct recognition *fo
         state_root(&incident->stack, journey.entry, frame_variable(entry, "obj"), capture);
 }
 
-static const struct operation pickling = {.recognize = recognize, .gather = gather, .retried = true};
+static const struct operation pickling = {
+    .recognize = recognize,
+    .prepare = prepare,
+    .gather = gather,
+    .retried = true,
+};
 REGISTER_OPERATION(pickling);

@@ -1,11 +1,7 @@
 #include "agent/python/pickle/roots.h"
 
 #include "agent/python/names.h"
-
-static bool on_route(const struct journey *journey, const char *name)
-{
-    return same_text(journey->route->name, name);
-}
+#include "agent/python/pickle/shape.h"
 
 /* What the user handed over, where the library pickles it piece by piece or among things of its own. */
 static PyObject *whole_of(struct walk *walk, const struct stack *stack, const struct journey *journey)
@@ -19,12 +15,39 @@ static PyObject *whole_of(struct walk *walk, const struct stack *stack, const st
         walk->root_fields = loader ? sent_to_workers : NULL;
         return loader;
     }
-    if (!on_route(journey, "collective"))
+    if (!on_route(journey, "collective") || same_text(entry->function, "all_gather_object"))
         return NULL;
     PyObject *list = frame_variable(entry, "object_list");
-    return same_text(entry->function, "all_gather_object") ? NULL
-           : list                                          ? list
-                  : frame_variable(entry, "scatter_object_input_list");
+    return list ? list : frame_variable(entry, "scatter_object_input_list");
+}
+
+/* asdict() and astuple() copy an instance's fields one by one. False if that is not what failed. */
+static bool walk_dataclass(struct walk *walk, const struct stack *stack, int copier)
+{
+    int entry = copier;
+    while (entry + 1 < stack->count && frame_is(&stack->frames[entry + 1], "dataclasses", NULL))
+        entry++;
+    PyObject *instance = entry > copier ? frame_variable(&stack->frames[entry], "obj") : NULL;
+    if (!instance)
+        return false;
+    PyObject *fields = guarded_method(loaded_module("dataclasses"), "fields", instance).value;
+    const char **names = clone_allocate((item_count(fields) + 1) * sizeof *names);
+    for (ssize_t i = 0; i < item_count(fields); i++)
+        names[i] = text_of(guarded_attribute(item_at(fields, i), "name"));
+    walk->root_fields = names;
+    walk_run(walk, instance);
+    walk->root_fields = NULL;
+    return best_match(walk) >= MATCH_EXACT;
+}
+
+/* One that has been freed is made again, since it is multiprocessing's that knows about tensors. */
+static PyObject *pickler_of(const struct incident *incident, const struct journey *journey)
+{
+    if (incident->call.self || !incident->call.late || journey->entry < 0 ||
+        !frame_is(&incident->stack.frames[journey->start], "multiprocessing.reduction", NULL))
+        return incident->call.self;
+    PyObject *buffer = guarded_method(loaded_module("_io"), "BytesIO", NULL).value;
+    return guarded_method(loaded_module("multiprocessing.reduction"), "ForkingPickler", buffer).value;
 }
 
 static PyObject *take_from_frame(struct walk *walk, const struct frame *frame)
@@ -81,109 +104,18 @@ bool walk_failed_call(struct walk *walk, const struct incident *incident, const 
     const struct pickle_call *call = &incident->call;
     walk->method = journey->method;
     walk->error = incident->exception;
-    walk->pickler = call->self;
+    walk->pickler = pickler_of(incident, journey);
     walk->protocol = call->protocol;
     walk->spawning = call->late && (on_route(journey, "start") || on_route(journey, "loader"));
     PyObject *root = walk->method == BY_C_PICKLER
                          ? call->object
                          : take_from_frame(walk, &incident->stack.frames[journey->start]);
-    /* A pickler that has been freed is made again, since it is multiprocessing's that knows about tensors. */
-    if (!walk->pickler && call->late && journey->entry >= 0 &&
-        frame_is(&incident->stack.frames[journey->start], "multiprocessing.reduction", NULL))
-        walk->pickler =
-            guarded_call(
-                Py_None, module_global("multiprocessing.reduction", "ForkingPickler"),
-                Py_BuildValue("(O)", guarded_call(Py_None, module_global("_io", "BytesIO"), NULL).value))
-                .value;
+    if (walk->method == BY_DEEPCOPY && walk_dataclass(walk, &incident->stack, journey->start))
+        return true;
     PyObject *whole = whole_of(walk, &incident->stack, journey);
     if (!whole && walk->method == BY_C_PICKLER && call->late)
         return walk_late(walk, incident, journey, capture);
     if (whole || root)
         walk_run(walk, whole ? whole : root);
     return whole || root;
-}
-
-/* Executor.map() sends the function inside a partial of its own, which runs a chunk of calls. */
-static bool runs_chunks(PyObject *object)
-{
-    return is_a(object, "functools", "partial") &&
-           guarded_attribute(object, "func") == module_global("concurrent.futures.process", "_process_chunk");
-}
-
-static bool is_librarys_wrapper(PyObject *object)
-{
-    const char *module = class_module(type_of(object));
-    return in_package(module, "multiprocessing") || in_package(module, "concurrent") ||
-           in_package(module, "joblib") || in_package(module, "loky") ||
-           in_package(module, "torch.distributed.rpc") || type_of(object) == PyMethod_Type ||
-           runs_chunks(object);
-}
-
-/* Whether the object at that step is a call's `*args` or `**kwargs`, or a batch of calls. */
-static bool holds_arguments(const struct trail *trail, size_t at)
-{
-    const struct step *step = &trail->steps[at];
-    const PyObject *type = type_of(step->object);
-    if (type == PyTuple_Type || at == 0)
-        return type == PyTuple_Type || type == PyList_Type;
-    if (type == PyList_Type)
-        return same_text(step->text, ".items");
-    /* In a tuple, the keywords come last, and after the positional arguments. */
-    PyObject *call = step[-1].object;
-    ssize_t count = item_count(call);
-    return type == PyDict_Type &&
-           (strstr(step->text, "kwargs") || (count >= 3 && item_at(call, count - 1) == step->object &&
-                                             type_of(item_at(call, count - 2)) == PyTuple_Type));
-}
-
-/* Pool's worker sends (job, index, (True, result)). With map(), and under joblib, the result is a batch. */
-static bool holds_result(const struct trail *trail, size_t at, const struct incident *incident,
-                         const struct journey *journey)
-{
-    const struct frame *worker = &incident->stack.frames[journey->entry];
-    size_t depth = same_text(worker->function, "worker") ? 2 : 1;
-    if (at != depth)
-        return at < depth;
-    const char *task = text_of(builtin_member(frame_variable(worker, "func"), "__name__"));
-    PyObject *call =
-        journey->entry + 1 < incident->stack.count ? frame_variable(worker + 1, "call_item") : NULL;
-    return type_of(trail->steps[at].object) == PyList_Type &&
-           (strstr(task, "mapstar") || strstr(worker->module, "loky") ||
-            runs_chunks(own_attribute(call, "fn")));
-}
-
-static bool all_go_on_alike(const struct suspects *suspects, size_t at)
-{
-    for (size_t i = 0; i < suspects->count; i++) {
-        const struct trail *trail = &suspects->items[i].trail;
-        if (at + 1 >= trail->spelled ||
-            trail->steps[at + 1].node != suspects->items[0].trail.steps[at + 1].node)
-            return false;
-    }
-    return true;
-}
-
-size_t users_root(const struct walk *walk, const struct suspects *suspects, const struct incident *incident,
-                  const struct journey *journey)
-{
-    if (!suspects->count)
-        return 0;
-    const struct trail *trail = &suspects->items[0].trail;
-    if (walk->root_fields)
-        return all_go_on_alike(suspects, 0) && same_text(trail->steps[1].text, ".dataset");
-    bool is_list = on_route(journey, "collective") && strstr(journey->route->function, "_list");
-    size_t at = 0;
-    for (; (journey->route->wraps || (is_list && at == 0)) && all_go_on_alike(suspects, at); at++) {
-        PyObject *object = trail->steps[at].object;
-        if (is_librarys_wrapper(object))
-            continue;
-        bool wrapper = on_route(journey, "result") ? holds_result(trail, at, incident, journey)
-                                                   : holds_arguments(trail, at);
-        if (!wrapper || (at > 0 && on_route(journey, "batch")))
-            break;
-        const char *name = variable_name(&incident->stack, journey->start, object);
-        if (name && !strpbrk(name, ".["))
-            break;
-    }
-    return at;
 }

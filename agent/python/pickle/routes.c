@@ -1,28 +1,24 @@
 #include "agent/python/pickle/routes.h"
 
-#define SAVE(package, function, api, file)                                                                   \
-    {                                                                                                        \
-        package, function, "save", api, "save", EXAMINE_NOW, false, file                                     \
-    }
-#define SEND(package, function, api, name, wraps)                                                            \
-    {                                                                                                        \
-        package, function, "send", api, name, EXAMINE_NOW, wraps, NULL                                       \
-    }
-#define FEED(package, api, name, wraps)                                                                      \
-    {                                                                                                        \
-        package, "_feed", "send", api, name, REPORT_IN_BACKGROUND, wraps, NULL                               \
-    }
-#define COLLECTIVE(function)                                                                                 \
-    SEND("torch.distributed", function, "torch.distributed." function, "collective", false)
+#include "agent/python/pickle/pool.h"
 
-static const struct route torch_save = {
-    "torch.serialization", "save", "save", "torch.save", "save", REPORT_NOW, false, "f"};
-static const struct route export_save = {"torch.export", "save",      "export", "torch.export.save",
-                                         "save",         EXAMINE_NOW, false,    NULL};
-static const struct route deep_copy = {"copy", "deepcopy",  "copy", "copy.deepcopy",
-                                       "copy", EXAMINE_NOW, false,  NULL};
-static const struct route shallow_copy = {"copy", "copy",      "copy", "copy.copy",
-                                          "copy", EXAMINE_NOW, false,  NULL};
+// clang-format off
+#define SAVE(package, function, api, file) {package, function, "save", api, "save", EXAMINE_NOW, false, file}
+#define COPY(function) {"copy", function, "copy", "copy." function, "copy", EXAMINE_NOW, false, NULL}
+#define SEND(package, function, api, name, wraps) {package, function, "send", api, name, EXAMINE_NOW, wraps, NULL}
+#define FEED(package, api, name, wraps) {package, "_feed", "send", api, name, REPORT_IN_BACKGROUND, wraps, NULL}
+#define COLLECTIVE(function) SEND("torch.distributed", function, "torch.distributed." function, "collective", false)
+
+static const struct route torch_save =
+    {"torch.serialization", "save", "save", "torch.save", "save", REPORT_NOW, false, "f"};
+static const struct route export_save =
+    {"torch.export", "save", "export", "torch.export.save", "save", EXAMINE_NOW, false, NULL};
+static const struct route unawaited_task =
+    {"", "_handle_tasks", "send", "Pool.apply_async", "unawaited", REPORT_NOW, true, NULL};
+// clang-format on
+
+static const struct route deep_copy = COPY("deepcopy");
+static const struct route shallow_copy = COPY("copy");
 static const struct route executor_task = FEED("", "ProcessPoolExecutor", "task", true);
 static const struct route loader_batch = FEED("", "DataLoader", "batch", true);
 
@@ -42,6 +38,7 @@ static const struct route routes[] = {
     SEND("cloudpickle", "dumps", "cloudpickle.dumps", "cloudpickle", false),
     SAVE("joblib.numpy_pickle", "dump", "joblib.dump", "filename"),
     SAVE("joblib.hashing", "hash", "joblib.hash", NULL),
+    {"numpy", "save", "save", "numpy.save", "save", EXAMINE_NOW, true, NULL},
     SAVE("torch.package", "save_pickle", "PackageExporter.save_pickle", NULL),
     SEND("multiprocessing.reduction", "dumps", "multiprocessing", "message", false),
     SEND("multiprocessing.connection", "send", "Connection.send", "message", false),
@@ -68,9 +65,11 @@ static const struct route routes[] = {
     COLLECTIVE("send_object_list"),
 };
 
-/* Ray, joblib and others carry their own copies of cloudpickle and loky. */
+/* Ray, joblib and others carry their own copies of cloudpickle and loky. `multiprocess` is a copy too. */
 static bool in_any_copy_of(const struct frame *frame, const char *package)
 {
+    if (in_package(package, "multiprocessing") && in_package(frame->module, "multiprocess"))
+        return in_package(frame->module + strlen("multiprocess"), package + strlen("multiprocessing"));
     bool is_copied = same_text(package, "cloudpickle") || same_text(package, "loky");
     const char *start = is_copied ? strstr(frame->module, package) : frame->module;
     return start && in_package(start, package);
@@ -84,24 +83,32 @@ static bool is_on(const struct route *route, const struct frame *frame)
 /* A frame that passes the object on. A forked worker's frames go on into its parent's, which do not. */
 static bool is_plumbing(const struct frame *frame)
 {
-    static const char *const packages[] = {"pickle",          "dill",       "cloudpickle", "joblib",
-                                           "multiprocessing", "concurrent", "torch",       "loky"};
+    static const char *const packages[] = {
+        "pickle", "dill", "cloudpickle", "joblib", "multiprocessing", "concurrent", "torch", "loky", "numpy",
+    };
     for (size_t i = 0; i < COUNT_OF(packages); i++)
         if (in_any_copy_of(frame, packages[i]))
             return !same_text(frame->function, "_bootstrap");
     return false;
 }
 
+static const struct route *route_of(const struct frame *frame, const struct route *inner)
+{
+    if (is_on(&torch_save, frame))
+        return &torch_save;
+    if (is_on(&export_save, frame))
+        return &export_save;
+    /* torch.save keeps its own name and timing, whichever pool or pickler is outside it. */
+    for (size_t row = 0; inner != &torch_save && row < COUNT_OF(routes); row++)
+        if (is_on(&routes[row], frame))
+            return &routes[row];
+    return NULL;
+}
+
 static void follow_route(const struct stack *stack, struct journey *journey)
 {
     for (int i = journey->start; i < stack->count && is_plumbing(&stack->frames[i]); i++) {
-        const struct frame *frame = &stack->frames[i];
-        const struct route *route = is_on(&torch_save, frame)    ? &torch_save
-                                    : is_on(&export_save, frame) ? &export_save
-                                                                 : NULL;
-        for (size_t row = 0; !route && journey->route != &torch_save && row < COUNT_OF(routes); row++)
-            if (is_on(&routes[row], frame))
-                route = &routes[row];
+        const struct route *route = route_of(&stack->frames[i], journey->route);
         if (route) {
             journey->route = route;
             journey->entry = i;
@@ -127,17 +134,25 @@ static bool is_compilers(const struct frame *frame)
             frame_is(frame, "torch._functorch", NULL));
 }
 
+static struct journey journey_by(enum method method, int frame, const struct route *route)
+{
+    return (struct journey){
+        .method = method, .start = frame, .route = route, .entry = frame, .pickling = true};
+}
+
 static bool find_c_pickler(const struct incident *incident, struct journey *journey)
 {
     const struct stack *stack = &incident->stack;
-    *journey = (struct journey){BY_C_PICKLER, incident->call.caller, &direct_routes[incident->call.function],
-                                -1, true};
+    *journey = journey_by(BY_C_PICKLER, incident->call.caller, &direct_routes[incident->call.function]);
+    journey->entry = -1;
     for (int i = journey->start; i < stack->count && is_plumbing(&stack->frames[i]); i++)
         if (is_compilers(&stack->frames[i]))
             return false;
     follow_route(stack, journey);
     if (journey->route->timing == REPORT_IN_BACKGROUND)
         refine_feeder(incident->call.object, journey);
+    else if (same_text(journey->route->function, "_handle_tasks") && is_unawaited(incident->call.object))
+        journey->route = &unawaited_task;
     return true;
 }
 
@@ -149,19 +164,19 @@ static bool find_in_frames(const struct stack *stack, struct journey *journey)
     for (int i = stack->count - 1; i >= 0; i--) {
         const struct frame *frame = &stack->frames[i];
         if (is_on(&deep_copy, frame) || is_on(&shallow_copy, frame)) {
-            bool deep = is_on(&deep_copy, frame);
-            *journey = (struct journey){deep ? BY_DEEPCOPY : BY_SHALLOW_COPY, i,
-                                        deep ? &deep_copy : &shallow_copy, i, true};
+            *journey = is_on(&deep_copy, frame) ? journey_by(BY_DEEPCOPY, i, &deep_copy)
+                                                : journey_by(BY_SHALLOW_COPY, i, &shallow_copy);
             return true;
         }
         if (frame_is(frame, "pickle", "dump")) {
-            *journey = (struct journey){BY_PYTHON_PICKLER, i, &direct_routes[PICKLER_DUMP], i, true};
+            *journey = journey_by(BY_PYTHON_PICKLER, i, &direct_routes[PICKLER_DUMP]);
             follow_route(stack, journey);
             return true;
         }
     }
     int saver = stack_outermost(stack, torch_save.package, torch_save.function);
-    *journey = (struct journey){BY_C_PICKLER, saver, &torch_save, saver, false};
+    *journey = journey_by(BY_C_PICKLER, saver, &torch_save);
+    journey->pickling = false;
     return saver >= 0;
 }
 

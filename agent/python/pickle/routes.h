@@ -32,7 +32,9 @@ struct journey {
 
 bool journey_find(const struct incident *incident, struct journey *journey);
 
-/* Cheap, and equal for objects of the same classes in the same places, as far as it looks. */
-uint64_t shape_hash(PyObject *root);
+static inline bool on_route(const struct journey *journey, const char *name)
+{
+    return same_text(journey->route->name, name);
+}
 
 #endif

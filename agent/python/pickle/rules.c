@@ -3,17 +3,6 @@
 #include "agent/python/path.h"
 #include "agent/python/stack.h"
 
-enum { METH_VARARGS_AND_KEYWORDS = 3 };
-enum {
-    REDUCE_CALLABLE,
-    REDUCE_ARGUMENTS,
-    REDUCE_STATE,
-    REDUCE_ITEMS,
-    REDUCE_ENTRIES,
-    REDUCE_SETTER,
-    REDUCE_SIZE
-};
-
 bool same_error(PyObject *a, PyObject *b)
 {
     return a && b && type_of(a) == type_of(b) && same_text(exception_text(a), exception_text(b));
@@ -23,6 +12,14 @@ bool is_parametrized(PyObject *object)
 {
     return same_text(class_module(type_of(object)), "torch.nn.utils.parametrize") &&
            dict_item(submodules_of(object), "parametrizations");
+}
+
+const char *attribute_hook_of(PyObject *object)
+{
+    if (class_attribute(type_of(object), "__getattr__"))
+        return "__getattr__";
+    bool intercepts = is_instance(class_attribute(type_of(object), "__getattribute__"), PyFunction_Type);
+    return intercepts ? "__getattribute__" : NULL;
 }
 
 static enum breed_kind kind_of(PyObject *object)
@@ -75,15 +72,15 @@ static const char *raising_function(PyObject *error)
 /* Asked for `__deepcopy__` or `__getstate__`, a __getattr__ must raise AttributeError and nothing else. */
 static bool is_getattr_error(PyObject *object, PyObject *error)
 {
-    if (!class_attribute(type_of(object), "__getattr__"))
+    const char *hook = attribute_hook_of(object);
+    if (!hook)
         return false;
     if (is_instance(error, *PyExc_KeyError))
         return has_prefix(exception_text(error), "__");
-    return !is_instance(error, *PyExc_AttributeError) && same_text(raising_function(error), "__getattr__");
+    return !is_instance(error, *PyExc_AttributeError) && same_text(raising_function(error), hook);
 }
 
-/* A __getstate__ that deletes from the object's own __dict__ has done so in the host, and cannot do it twice.
- */
+/* A __getstate__ that deletes from the object's own __dict__ has done so in the host already. */
 static bool fails_only_again(const struct walk *walk, PyObject *error)
 {
     return (is_instance(error, *PyExc_KeyError) || is_instance(error, *PyExc_AttributeError)) &&
@@ -130,121 +127,6 @@ bool link_container(struct walk *walk, PyObject *object)
     return true;
 }
 
-/* Whether the class leaves it all to `object`, so that an instance reduces to its class and its __dict__. */
-static bool has_default_methods(PyObject *type)
-{
-    static const char *const methods[] = {
-        "__reduce_ex__", "__reduce__",       "__getstate__", "__getnewargs__", "__getnewargs_ex__",
-        "__getattr__",   "__getattribute__", "__class__",    "__deepcopy__",   "__slots__"};
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (class_attribute(type, methods[i]) != class_attribute(PyBaseObject_Type, methods[i]))
-            return false;
-    return true;
-}
-
-/* An instance can be given special methods of its own. */
-static bool overrides_methods(PyObject *attributes)
-{
-    PyObject *name, *value;
-    for (ssize_t at = 0; attributes && PyDict_Next(attributes, &at, &name, &value);)
-        if (!is_atom(value) && PyCallable_Check(value) && has_prefix(text_of(name), "__"))
-            return true;
-    return false;
-}
-
-bool link_plain(struct walk *walk, PyObject *object)
-{
-    if (breed_of(walk, object)->kind != BREED_PLAIN)
-        return false;
-    PyObject *attributes = own_attributes(object);
-    if (overrides_methods(attributes))
-        return false;
-    graph_link(&walk->graph, type_of(object), (struct edge){.kind = EDGE_CLASS});
-    graph_link_entries(&walk->graph, attributes, EDGE_FIELD);
-    return true;
-}
-
-PyObject *reduce(struct walk *walk, PyObject *object)
-{
-    struct breed *breed = breed_of(walk, object);
-    struct outcome outcome = breed->reducer
-                                 ? guarded_call(object, breed->reducer, Py_BuildValue("(O)", object))
-                                 : guarded_method(object, "__reduce_ex__", PyLong_FromLong(walk->protocol));
-    /* Only success shows that the class has no built-in base that objects. */
-    if (outcome.value && breed->kind == BREED_OTHER && !breed->reducer &&
-        !is_kind(object, TYPE_LIST | TYPE_DICT) && has_default_methods(type_of(object)) &&
-        !overrides_methods(own_attributes(object)))
-        breed->kind = BREED_PLAIN;
-    return judge(walk, object, outcome, FAULT_REFUSED);
-}
-
-bool is_bare_constructor(PyObject *callable)
-{
-    return callable && (callable == module_global("copyreg", "__newobj__") ||
-                        callable == module_global("copyreg", "__newobj_ex__") ||
-                        callable == module_global("copyreg", "_reconstructor"));
-}
-
-static bool is_well_formed(PyObject *reduction)
-{
-    return is_kind(reduction, TYPE_TUPLE) && item_count(reduction) <= REDUCE_SIZE &&
-           is_kind(item_at(reduction, REDUCE_ARGUMENTS), TYPE_TUPLE) &&
-           PyCallable_Check(item_at(reduction, REDUCE_CALLABLE));
-}
-
-static void link_part(struct walk *walk, PyObject *object, PyObject *part)
-{
-    graph_link(&walk->graph, part, (struct edge){.kind = part == type_of(object) ? EDGE_CLASS : EDGE_PART});
-}
-
-static PyObject *drain(struct walk *walk, PyObject *object, PyObject *iterator)
-{
-    if (!iterator || iterator == Py_None)
-        return NULL;
-    return judge(walk, object, guarded_call(object, PyList_Type, Py_BuildValue("(O)", iterator)),
-                 FAULT_REFUSED);
-}
-
-static void link_contents(struct walk *walk, PyObject *object, PyObject *reduction)
-{
-    graph_link_items(&walk->graph, drain(walk, object, item_at(reduction, REDUCE_ITEMS)));
-    PyObject *entries = drain(walk, object, item_at(reduction, REDUCE_ENTRIES));
-    for (ssize_t i = 0; i < item_count(entries); i++) {
-        PyObject *key = item_at(item_at(entries, i), 0), *value = item_at(item_at(entries, i), 1);
-        link_part(walk, object, key);
-        graph_link(&walk->graph, value, (struct edge){.kind = EDGE_ENTRY, .key = key});
-    }
-}
-
-static void link_state(struct walk *walk, PyObject *object, PyObject *state)
-{
-    if (state && type_of(state) == PyDict_Type)
-        graph_link_entries(&walk->graph, state, EDGE_FIELD);
-    else
-        link_part(walk, object, state);
-}
-
-void link_reduction(struct walk *walk, PyObject *object, PyObject *reduction)
-{
-    if (!is_well_formed(reduction)) {
-        graph_blame(&walk->graph, walk->graph.expanded, (struct fault){.kind = FAULT_MALFORMED});
-        return;
-    }
-    PyObject *callable = item_at(reduction, REDUCE_CALLABLE),
-             *arguments = item_at(reduction, REDUCE_ARGUMENTS);
-    bool copying = walk->method == BY_DEEPCOPY;
-    if (!copying && !is_bare_constructor(callable))
-        link_part(walk, object, callable);
-    for (ssize_t i = 0; i < item_count(arguments); i++)
-        link_part(walk, object, item_at(arguments, i));
-    if (!copying)
-        link_contents(walk, object, reduction);
-    link_part(walk, object, item_at(reduction, REDUCE_SETTER));
-    link_state(walk, object, item_at(reduction, REDUCE_STATE));
-    if (copying)
-        link_contents(walk, object, reduction);
-}
-
 static struct walk *recording;
 
 static PyObject *record(PyObject *self, void *arguments, void *b, void *c, void *d)
@@ -258,7 +140,7 @@ static PyObject *record(PyObject *self, void *arguments, void *b, void *c, void 
 
 PyObject *make_recorder(struct walk *walk)
 {
-    static struct py_method_def definition = {"record", record, METH_VARARGS_AND_KEYWORDS, NULL};
+    static struct py_method_def definition = {"record", record, METH_VARARGS | METH_KEYWORDS, NULL};
     recording = walk;
     return PyCFunction_NewEx(&definition, NULL, NULL);
 }
@@ -268,7 +150,7 @@ static void expand(void *context, PyObject *object)
     struct walk *walk = context;
     if (walk->root_fields && walk->graph.expanded == ROOT_NODE) {
         for (const char *const *field = walk->root_fields; *field; field++)
-            graph_link(&walk->graph, own_attribute(object, *field),
+            graph_link(&walk->graph, guarded_attribute(object, *field),
                        (struct edge){.kind = EDGE_FIELD, .key = PyUnicode_FromString(*field)});
     } else if (walk->method >= BY_DEEPCOPY) {
         expand_for_copy(walk, object);

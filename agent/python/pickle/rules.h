@@ -49,7 +49,22 @@ void walk_run(struct walk *walk, PyObject *root);
 bool same_error(PyObject *a, PyObject *b);
 bool is_parametrized(PyObject *object);
 
+/* "__getattr__" or "__getattribute__", if the object's class has one that may run a program's code; or NULL.
+ */
+const char *attribute_hook_of(PyObject *object);
+
 /* The rest is shared between the methods' files, and concerns the node that is being expanded. */
+
+/* The members of what __reduce_ex__ returns. */
+enum {
+    REDUCE_CALLABLE,
+    REDUCE_ARGUMENTS,
+    REDUCE_STATE,
+    REDUCE_ITEMS,
+    REDUCE_ENTRIES,
+    REDUCE_SETTER,
+    REDUCE_SIZE
+};
 
 struct breed *breed_of(struct walk *walk, PyObject *object);
 
@@ -61,6 +76,9 @@ bool link_container(struct walk *walk, PyObject *object);
 
 /* The same for an instance of a class that is known to have no rules of its own. */
 bool link_plain(struct walk *walk, PyObject *object);
+
+/* Links the object's class, or any other part that has no step of its own. */
+void link_part(struct walk *walk, PyObject *object, PyObject *part);
 
 /* What the dispatch table or __reduce_ex__ makes of the object, or NULL. */
 PyObject *reduce(struct walk *walk, PyObject *object);

@@ -16,7 +16,7 @@ static bool has_history(PyObject *tensor)
 
 static bool uses_name(PyObject *function, const char *name)
 {
-    PyObject *names = builtin_member(builtin_member(function, "__code__"), "co_names");
+    PyObject *names = builtin_member(code_of(function), "co_names");
     for (ssize_t i = 0; i < item_count(names); i++)
         if (same_text(text_of(item_at(names, i)), name))
             return true;
@@ -82,7 +82,7 @@ static bool expand_scripted(struct walk *walk, PyObject *scripted)
         return false;
     PyObject *protocol = PyLong_FromLong(walk->protocol);
     struct outcome outcome = guarded_method(scripted, "__reduce_ex__", protocol);
-    PyObject *state = item_at(outcome.value, 2);
+    PyObject *state = item_at(outcome.value, REDUCE_STATE);
     PyObject *traced = dict_item(state, "_actual_script_module");
     PyObject *compiled = traced ? own_attribute(traced, "_c") : dict_item(state, "_c");
     if (outcome.value && !compiled)

@@ -4,7 +4,7 @@
  */
 #include "agent/python/pickle/rules.h"
 
-enum { METH_ONE_ARGUMENT = 8 };
+enum { COPY_PROTOCOL = 4 };
 
 static PyObject *give_self(PyObject *self, void *a, void *b, void *c, void *d)
 {
@@ -16,11 +16,11 @@ static PyObject *give_self(PyObject *self, void *a, void *b, void *c, void *d)
 /* Every call of deepcopy() begins by asking this table how to copy its argument. */
 void prepare_copying(struct walk *walk)
 {
-    static struct py_method_def get = {"get", give_self, METH_ONE_ARGUMENT, NULL};
+    static struct py_method_def get = {"get", give_self, METH_O, NULL};
     PyObject *table = PyObject_CallFunctionObjArgs(PyModule_Type, PyUnicode_FromString("table"), NULL);
     PyObject_SetAttrString(table, "get", PyCFunction_NewEx(&get, make_recorder(walk), NULL));
     PyDict_SetItemString(own_attributes(loaded_module("copy")), "_deepcopy_dispatch", table);
-    walk->protocol = 4;
+    walk->protocol = COPY_PROTOCOL;
 }
 
 static bool is_shared_by_copies(PyObject *object)
@@ -68,12 +68,11 @@ static bool use_own_copier(struct walk *walk, PyObject *object)
 /* A copy is asked for its __setstate__ before it has any attributes. */
 static void try_blank_copy(struct walk *walk, PyObject *object, PyObject *reduction)
 {
-    PyObject *constructor = item_at(reduction, 0), *state = item_at(reduction, 2);
-    if (!class_attribute(type_of(object), "__getattr__") ||
-        class_attribute(type_of(object), "__setstate__") || !is_bare_constructor(constructor) || !state ||
-        state == Py_None)
+    PyObject *constructor = item_at(reduction, REDUCE_CALLABLE), *state = item_at(reduction, REDUCE_STATE);
+    if (!attribute_hook_of(object) || class_attribute(type_of(object), "__setstate__") ||
+        !is_bare_constructor(constructor) || !state || state == Py_None)
         return;
-    PyObject *blank = guarded_call(object, constructor, item_at(reduction, 1)).value;
+    PyObject *blank = guarded_call(object, constructor, item_at(reduction, REDUCE_ARGUMENTS)).value;
     PyObject *arguments = blank ? Py_BuildValue("(Os)", blank, "__setstate__") : NULL;
     if (arguments)
         judge(walk, object, guarded_call(object, module_global("builtins", "hasattr"), arguments),
@@ -106,7 +105,10 @@ void expand_for_copy(struct walk *walk, PyObject *object)
     PyObject *copy = in_memo(walk, object);
     if (copy == object || copy == Py_None)
         return;
-    (walk->method == BY_DEEPCOPY ? follow_deepcopy : follow_reduction)(walk, object);
+    if (walk->method == BY_DEEPCOPY)
+        follow_deepcopy(walk, object);
+    else
+        follow_reduction(walk, object);
     /* An object that cannot be copied and yet has a copy was given it by the caller. */
     struct node *node = &walk->graph.nodes[walk->graph.expanded];
     if (copy && node->fault && (node->fault->kind == FAULT_REFUSED || node->fault->kind == FAULT_NON_LEAF))

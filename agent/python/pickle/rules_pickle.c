@@ -71,10 +71,10 @@ static PyObject *ask_hook(struct walk *walk, PyObject *hook, PyObject *object, P
 /* A proxy that claims another object's class is reduced to one that the pickler then rejects. */
 static bool claims_other_class(PyObject *object, PyObject *reduction)
 {
-    if (item_at(reduction, 0) != module_global("copyreg", "__newobj__"))
+    if (item_at(reduction, REDUCE_CALLABLE) != module_global("copyreg", "__newobj__"))
         return false;
     PyObject *claimed = guarded_attribute(object, "__class__");
-    return claimed && claimed != item_at(item_at(reduction, 1), 0);
+    return claimed && claimed != item_at(item_at(reduction, REDUCE_ARGUMENTS), 0);
 }
 
 static void follow_c_pickler(struct walk *walk, PyObject *object)

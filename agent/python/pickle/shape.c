@@ -1,5 +1,6 @@
+#include "agent/python/pickle/shape.h"
+
 #include "agent/python/names.h"
-#include "agent/python/pickle/routes.h"
 
 enum { SHAPE_OBJECTS = 1024, SHAPE_REFERENCES = 8192, SEEN_SLOTS = 4 * SHAPE_OBJECTS };
 
@@ -28,7 +29,7 @@ static int add_reference(PyObject *object, void *context)
     shape->hash = hash_text(shape->hash, class_name(type));
     /* These lead to the whole program. */
     if (type == PyFunction_Type)
-        shape->hash = hash_word(shape->hash, (uintptr_t)PyFunction_GetCode(object));
+        shape->hash = hash_word(shape->hash, (uintptr_t)code_of(object));
     else if (type_has(type, TYPE_HAS_GC) && type != PyModule_Type && !is_instance(object, PyType_Type) &&
              !same_text(class_name(type), "generator"))
         enqueue(shape, object);

@@ -2,11 +2,8 @@
 
 #include <stdlib.h>
 
-#include "agent/python/names.h"
-#include "agent/python/path.h"
-
 /* Ten thousand samples with the same flaw must not crowd out the one lock. */
-enum { SUSPECT_LIMIT = 1000, LIMIT_PER_SORT = 200, SORT_COUNT = 512, NAMED_LIMIT = 32, NAMED_STEPS = 4 };
+enum { SUSPECT_LIMIT = 1000, LIMIT_PER_SORT = 200, SORT_COUNT = 512 };
 
 struct listing {
     struct walk *walk;
@@ -93,6 +90,12 @@ static bool passes_through(const struct graph *graph, int32_t source, int32_t no
     return source == node;
 }
 
+/* Replacing a lambda or detaching a tensor mends the library's object that holds it, wherever that is. */
+static bool is_mended_in_place(const struct fault *fault)
+{
+    return fault->kind == FAULT_NON_LEAF || (fault->kind == FAULT_NAME && is_users_definition(fault->named));
+}
+
 /* Each reference to a refused object has to go, but those inside one library's object count as one. */
 static void list_reference(void *context, const struct hop *hops, size_t depth, bool fresh)
 {
@@ -118,7 +121,8 @@ static void list_reference(void *context, const struct hop *hops, size_t depth, 
     bool inside = holder < trail.count - 1;
     if (shortest || !inside ||
         !passes_through(graph, graph->nodes[edge->target].parent, trail.steps[holder].node)) {
-        graph->nodes[trail.steps[holder].node].holds |= inside && holder > 0 && holder < trail.spelled - 1;
+        if (inside && holder > 0 && holder < trail.spelled - 1 && !is_mended_in_place(fault))
+            graph->nodes[trail.steps[holder].node].holds = true;
         add(listing, fault, trail, holder);
     }
 }
@@ -131,7 +135,7 @@ static const struct suspect *first_held_by(const struct suspects *suspects, int3
     return suspect;
 }
 
-/* The same goes for a library's object that several parts of the model share. */
+/* Each reference has to go to a library's object that holds a refused one, too. */
 static void list_shared_holder(struct listing *listing, int32_t source, const struct edge *edge)
 {
     struct graph *graph = listing->graph;
@@ -182,125 +186,4 @@ struct suspects suspects_list(struct walk *walk)
     }
     put_best_first(&listing.suspects);
     return listing.suspects;
-}
-
-static void state_class(PyObject *object, struct capture *capture)
-{
-    fact_text(capture, "type", type_name(object));
-    fact_text(capture, "module", class_module(type_of(object)));
-}
-
-static void state_holder(const struct suspect *suspect, size_t start, struct capture *capture)
-{
-    const struct trail *trail = &suspect->trail;
-    size_t holder = suspect->holder > start ? suspect->holder : start;
-    fact_object(capture, "holder");
-    fact_text(capture, "path", trail_text(trail, start, holder));
-    state_class(trail->steps[holder].object, capture);
-    fact_end(capture);
-
-    size_t attribute = holder;
-    while (attribute > start && is_mere_container(trail->steps[attribute - 1].object))
-        attribute--;
-    if (attribute == start || trail->steps[attribute].text[0] != '.')
-        return;
-    PyObject *owner = trail->steps[attribute - 1].object;
-    fact_object(capture, "owner");
-    state_class(owner, capture);
-    fact_text(capture, "path", trail_text(trail, start, attribute - 1));
-    fact_text(capture, "attribute", trail->steps[attribute].text + 1);
-    fact_bool(capture, "users", is_users_class(type_of(owner)));
-    fact_end(capture);
-}
-
-/* Suspects share their first steps, and a search for a name is slow. */
-static const char *cached_name(const struct stack *stack, int outside, PyObject *object)
-{
-    static struct {
-        const PyObject *object;
-        const char *name;
-    } known[NAMED_STEPS * NAMED_LIMIT];
-    size_t at = 0;
-    while (known[at].object && known[at].object != object)
-        at++;
-    if (!known[at].object) {
-        known[at].object = object;
-        known[at].name = variable_name(stack, outside, object);
-    }
-    return known[at].name;
-}
-
-static void state_alias(const struct suspect *suspect, size_t start, const struct stack *stack, int outside,
-                        struct capture *capture)
-{
-    const struct trail *trail = &suspect->trail;
-    for (size_t i = start + 1; i <= suspect->holder && i <= start + NAMED_STEPS; i++) {
-        const char *name = cached_name(stack, outside, trail->steps[i].object);
-        if (!name)
-            continue;
-        fact_object(capture, "alias");
-        fact_text(capture, "name", name);
-        fact_text(capture, "path", trail_text(trail, start, i));
-        fact_end(capture);
-        return;
-    }
-}
-
-static void state_suspect(const struct suspect *suspect, size_t start, struct capture *capture)
-{
-    static const char *const kinds[] = {"refused",   "name",      "getattr", "non-leaf", "scripted",
-                                        "malformed", "oversized", "chain",   "changed",  "unexamined"};
-    static const char *const matches[] = {NULL, "type", "exact", "certain"};
-    const struct trail *trail = &suspect->trail;
-    const struct fault *fault = suspect->fault;
-    fact_text(capture, "kind", kinds[fault->kind]);
-    fact_text(capture, "match", matches[suspect->match]);
-    fact_text(capture, "path", trail_text(trail, start, trail->spelled - 1));
-    if (trail->spelled < trail->count) {
-        fact_text(capture, "within", trail_text(trail, trail->spelled - 1, trail->count - 1));
-        fact_text(capture, "container", type_name(trail->steps[trail->spelled - 1].object));
-    }
-    state_class(trail->steps[trail->count - 1].object, capture);
-    fact_text(capture, "hindrance", fault->hindrance);
-    fact_text(capture, "link", fault->link);
-    if (fault->length)
-        fact_int(capture, "length", (int64_t)fault->length);
-    state_holder(suspect, start, capture);
-    state_evidence(suspect, start, capture);
-}
-
-static const char *kind_of_value(PyObject *object)
-{
-    if (is_module(object) || is_tensor(object))
-        return is_module(object) ? "module" : "tensor";
-    if (is_kind(object, TYPE_DICT | TYPE_LIST | TYPE_TUPLE))
-        return is_kind(object, TYPE_DICT) ? "dict" : is_kind(object, TYPE_LIST) ? "list" : "tuple";
-    if (type_of(object) == PyFunction_Type || type_of(object) == PyMethod_Type)
-        return "function";
-    return is_instance(object, PyType_Type) ? "class" : "object";
-}
-
-static void state_value_stack(const struct trail *trail, size_t start, struct capture *capture)
-{
-    for (size_t i = start; i < trail->spelled; i++) {
-        fact_item(capture, "value_stack");
-        fact_text(capture, "step", i == start ? "" : trail->steps[i].text);
-        fact_text(capture, "kind", kind_of_value(trail->steps[i].object));
-        fact_text(capture, "type", type_name(trail->steps[i].object));
-        fact_end(capture);
-    }
-}
-
-void suspects_state(const struct suspects *suspects, size_t start, const struct stack *stack, int outside,
-                    struct capture *capture)
-{
-    if (suspects->count && suspects->items[0].fault->kind != FAULT_UNEXAMINED)
-        state_value_stack(&suspects->items[0].trail, start, capture);
-    for (size_t i = 0; i < suspects->count; i++) {
-        fact_item(capture, "suspects");
-        state_suspect(&suspects->items[i], start, capture);
-        if (stack && i < NAMED_LIMIT)
-            state_alias(&suspects->items[i], start, stack, outside, capture);
-        fact_end(capture);
-    }
 }

@@ -150,7 +150,8 @@ bool is_mere_container(PyObject *object)
     return is_kind(object, TYPE_LIST | TYPE_TUPLE | TYPE_DICT) || is_instance(object, PySet_Type) ||
            is_instance(object, PyFrozenSet_Type) || is_a(object, "collections", "deque") ||
            is_a(object, "types", "SimpleNamespace") || is_a(object, "argparse", "Namespace") ||
-           is_a(object, "numpy", "ndarray") || is_a(object, "builtins", "cell");
+           is_a(object, "numpy", "ndarray") || is_a(object, "builtins", "cell") ||
+           is_a(object, "functools", "partial");
 }
 
 bool is_users_class(PyObject *type)
@@ -159,6 +160,14 @@ bool is_users_class(PyObject *type)
     const char *file = text_of(module_global(module, "__file__"));
     return same_text(module, "__main__") || same_text(module, "__mp_main__") ||
            (*file && is_user_code(module, file));
+}
+
+bool is_users_definition(PyObject *named)
+{
+    if (is_instance(named, PyType_Type))
+        return is_users_class(named);
+    return is_user_code(text_of(guarded_attribute(named, "__module__")),
+                        text_of(builtin_member(code_of(named), "co_filename")));
 }
 
 /* The user can take an attribute off such an object. What a Thread's subclass inherits is not theirs. */

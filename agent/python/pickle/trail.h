@@ -32,6 +32,9 @@ size_t trail_holder(const struct trail *trail);
 
 /* A list, tuple, dict, set or the like: it holds things and is nothing in itself. */
 bool is_mere_container(PyObject *object);
+
+/* Whether a class, or a class or function, is the user's own. */
 bool is_users_class(PyObject *type);
+bool is_users_definition(PyObject *named);
 
 #endif

@@ -166,5 +166,11 @@ static void imported(const char *name)
         warnings_install();
 }
 
-static const struct operation tracing = {recognize, prepare, gather, warnings_install, imported};
+static const struct operation tracing = {
+    .recognize = recognize,
+    .prepare = prepare,
+    .gather = gather,
+    .install = warnings_install,
+    .imported = imported,
+};
 REGISTER_OPERATION(tracing);

@@ -69,6 +69,8 @@ static const char *why_sent(const char *route)
         {"batch", "a DataLoader worker pickles each batch to send it back; this one was dropped, so the "
                   "loader will hang"},
         {"task", "the function and its arguments are pickled to reach the worker process"},
+        {"unawaited", "a pool pickles each task in a background thread; this one never ran, and only its "
+                      "result's get() would say so"},
         {"result", "a worker's result is pickled to reach the main process"},
         {"message", "whatever goes to another process is pickled"},
         {"collective", "an object collective pickles the object to send it to the other ranks"},

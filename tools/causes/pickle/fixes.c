@@ -36,6 +36,11 @@ static void fix_local(const json_t *facts, const json_t *suspect, json_t *report
                 get_text(named, "module"));
     } else if (!text_is(named, "what", "function")) {
         add_fix(report, "move class %s (%s) out of its function, to the top level of a module", name, place);
+    } else if (ends_with(get_text(suspect, "path"), ".default_factory")) {
+        add_fix(report,
+                "give the defaultdict a factory that has a name (%s): int, list, a top-level function, or "
+                "functools.partial(defaultdict, int)",
+                place);
     } else {
         add_fix(report,
                 "replace %s%s (%s) with a top-level function; bind its variables with functools.partial or a "
@@ -117,6 +122,11 @@ static void fix_non_leaf(const json_t *facts, const json_t *suspect, json_t *rep
         add_fix(report, "first set %s.%s = %s.%s.detach(); the next forward pass computes it again", owner,
                 weight, owner, weight);
     } else {
+        if (get_bool(suspect, "converted_parameter"))
+            add_fix(report,
+                    "if %s is meant to be trained, write nn.Parameter(tensor.to(...)): "
+                    "nn.Parameter(tensor).to(...) is a copy, which no optimizer gets from the model",
+                    expression);
         add_fix(report, "call .detach() on the tensor before it is stored in %s%s", expression,
                 get_count(facts, "suspects") > 1 ? ", and likewise for any others" : "");
         if (is_copy(facts) && get(suspect, "model"))
@@ -154,7 +164,12 @@ static void fix_getattr(const json_t *facts, const json_t *suspect, json_t *repo
     (void)facts;
     const char *type = get_text(suspect, "type");
     bool recurses = text_is(suspect, "getattr.raises", "RecursionError");
-    if (recurses && get_bool(suspect, "getattr.of_module"))
+    if (recurses && text_is(suspect, "getattr.method", "__getattribute__"))
+        add_fix(report,
+                "start %s.__getattribute__ with: if not object.__getattribute__(self, '__dict__'): "
+                "return object.__getattribute__(self, name)",
+                type);
+    else if (recurses && get_bool(suspect, "getattr.of_module"))
         add_fix(report,
                 "make %s.__getattr__ try super().__getattr__(name) first, which finds the submodules, and "
                 "never forward a name that starts with '_'",
@@ -165,8 +180,8 @@ static void fix_getattr(const json_t *facts, const json_t *suspect, json_t *repo
                 "AttributeError(name)",
                 type);
     else
-        add_fix(report, "make %s.__getattr__ raise AttributeError, not %s, for a name that it does not have",
-                type, get_text(suspect, "getattr.raises"));
+        add_fix(report, "make %s.%s raise AttributeError, not %s, for a name that it does not have", type,
+                get_text(suspect, "getattr.method"), get_text(suspect, "getattr.raises"));
 }
 
 static void fix_changed(const json_t *facts, const json_t *suspect, json_t *report)

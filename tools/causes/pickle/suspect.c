@@ -41,17 +41,33 @@ char *suspect_expression(const json_t *facts, const json_t *suspect, const char 
     return format_string("%s%s", root_name(facts, "<root>"), path);
 }
 
-char *suspect_type(const json_t *described)
+/* How much of the module's name is worth showing: "h5py" of "h5py._hl.files", since "File" says little. */
+static size_t telling_length(const json_t *described)
 {
     const char *module = get_text(described, "module");
-    bool obscure = equal(module, "_thread") || equal(module, "weakref") || starts_with(module, "sqlite3") ||
-                   starts_with(module, "multiprocessing");
-    return format_string("%s%s%s", obscure ? module : "", obscure ? "." : "", get_text(described, "type"));
+    if (equal(module, "_thread") || starts_with(module, "multiprocessing"))
+        return strlen(module);
+    size_t package = strcspn(module, ".");
+    bool is_public_name = module[0] != '_' && (!module[package] || module[package + 1] == '_');
+    bool is_familiar =
+        equal(module, "builtins") || starts_with(module, "torch") || get_bool(described, "users");
+    return is_public_name && !is_familiar ? package : 0;
+}
+
+char *suspect_type(const json_t *described)
+{
+    int length = (int)telling_length(described);
+    return format_string("%.*s%s%s", length, get_text(described, "module"), length ? "." : "",
+                         get_text(described, "type"));
 }
 
 char *suspect_place(const json_t *source)
 {
-    const char *file = has_text(source, "file") ? base_name(get_text(source, "file")) : "its module";
+    const char *path = get_text(source, "file"), *file = *path ? base_name(path) : "its module";
+    /* Every package has one of these, so it needs its folder. */
+    if (equal(file, "__init__.py") && file > path)
+        for (file--; file > path && file[-1] != '/';)
+            file--;
     return get_int(source, "line") ? format_string("%s:%" PRId64, file, get_int(source, "line"))
                                    : format_string("%s", file);
 }
@@ -122,10 +138,11 @@ static void describe(const json_t *suspect, struct text *out)
     if (text_is(suspect, "kind", "getattr")) {
         AUTO_FREE char *place = suspect_place(get(suspect, "getattr"));
         if (text_is(suspect, "getattr.raises", "RecursionError"))
-            text_printf(out, "whose __getattr__ (%s) calls itself without end", place);
+            text_printf(out, "whose %s (%s) calls itself without end", get_text(suspect, "getattr.method"),
+                        place);
         else
-            text_printf(out, "whose __getattr__ raises %s in place of AttributeError",
-                        get_text(suspect, "getattr.raises"));
+            text_printf(out, "whose %s raises %s in place of AttributeError",
+                        get_text(suspect, "getattr.method"), get_text(suspect, "getattr.raises"));
     } else if (text_is(suspect, "kind", "non-leaf")) {
         if (get(suspect, "recomputed"))
             text_printf(out, "computed by %s", get_text(suspect, "recomputed.by"));
@@ -150,8 +167,10 @@ char *suspect_detail(const json_t *suspect)
 {
     AUTO_TEXT struct text phrase = {0}, out = {0};
     const json_t *named = get(suspect, "named");
-    if (named)
-        (text_is(named, "lookup", "local") ? describe_local : describe_mismatch)(named, &phrase);
+    if (text_is(named, "lookup", "local"))
+        describe_local(named, &phrase);
+    else if (named)
+        describe_mismatch(named, &phrase);
     else
         describe(suspect, &phrase);
 

@@ -15,7 +15,7 @@ const char *suspect_cause(const json_t *suspect);
 /* The cause whose fixes suit it. Inside a library's object that is always `unpicklable-object`. */
 const char *cause_to_fix(const json_t *suspect);
 
-/* The caller frees each of these. */
+/* The caller frees each of the next four. */
 
 /* One of the suspect's paths ("path", "holder.path"), as an expression that starts with a variable. */
 char *suspect_expression(const json_t *facts, const json_t *suspect, const char *which);
@@ -29,6 +29,10 @@ char *suspect_place(const json_t *source);
 /* Adds the fixes for every cause among the suspects, the first suspect's first. */
 void add_pickling_fixes(const json_t *facts, json_t *report);
 void add_unpicklable_fixes(const json_t *facts, const json_t *suspect, json_t *report);
+void add_removal_fixes(const json_t *facts, const json_t *suspect, json_t *report);
+
+/* The built-in type that can take a view's or a generator's place, or NULL. */
+const char *plain_type_for(const char *type);
 
 /* The fix of saving or copying only the weights, if the suspect lies in a module. */
 void add_state_dict_fix(const json_t *facts, const json_t *suspect, json_t *report);

@@ -1,0 +1,106 @@
+"""Sending to loaders' workers, spawned ranks and collectives."""
+
+import os
+
+import torch
+import torch.distributed
+import torch.multiprocessing
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+
+from pickling.models import NON_LEAF, VERSION, Net, with_history
+from pickling.support import LOCAL, UNPICKLABLE, Box, in_child, lock, nothing, put_and_join, sent
+
+
+class Samples(Dataset):
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return 0
+
+
+class Leaks(Samples):
+    def __getitem__(self, index):
+        return {"x": torch.ones(2), "guard": lock()}
+
+
+def join_group():
+    """Some releases of Gloo announce themselves on standard output."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    torch.distributed.init_process_group(
+        "gloo", store=torch.distributed.FileStore("store", 1), rank=0, world_size=1
+    )
+    os.dup2(stdout, 1)
+
+
+def sends():
+    def load(dataset, method="spawn", **options):
+        list(DataLoader(dataset, num_workers=1, multiprocessing_context=method, **options))
+
+    with open("index.txt", "w") as index:
+        sent(
+            "loader",
+            UNPICKLABLE,
+            [".index"],
+            Samples(data=torch.ones(9), index=index),
+            load,
+            root="dataset",
+            mentions=["index.txt", "in each worker"],
+        )
+    sent(
+        "collate",
+        LOCAL,
+        [".collate_fn"],
+        Samples(),
+        lambda v: load(v, "forkserver", collate_fn=lambda batch: batch),
+    )
+    sent(
+        "batch",
+        UNPICKLABLE,
+        ["['guard']"],
+        Leaks(),
+        lambda v: load(v, "fork", batch_size=None, timeout=1),
+        mentions=["DataLoader worker"],
+    )
+    sent(
+        "tensor_queue",
+        NON_LEAF,
+        ["[1]"],
+        [torch.ones(2), with_history(), nn.Linear(1, 1)],
+        in_child(put_and_join),
+    )
+    sent(
+        "spawn_model",
+        UNPICKLABLE,
+        [".guard"],
+        Net(guard=lock()),
+        lambda v: torch.multiprocessing.spawn(nothing, (1, v)),
+    )
+    if VERSION >= (1, 8) and torch.distributed.is_available():
+        join_group()
+        sent(
+            "gather",
+            UNPICKLABLE,
+            ["['k']"],
+            {"k": lock()},
+            lambda v: torch.distributed.all_gather_object([None], v),
+        )
+        sent(
+            "broadcast",
+            UNPICKLABLE,
+            ["[0]", "[1].k"],
+            [lock(), Box(k=lock())],
+            torch.distributed.broadcast_object_list,
+        )
+        sent(
+            "broadcast_one",
+            UNPICKLABLE,
+            [".k"],
+            Box(k=lock()),
+            lambda v: torch.distributed.broadcast_object_list([v]),
+        )

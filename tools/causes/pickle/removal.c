@@ -1,0 +1,101 @@
+/*
+ * Ways to do without an object that cannot be pickled, whatever its kind.
+ */
+#include "tools/causes/pickle/suspect.h"
+
+enum { MAX_SHARED = 3 };
+
+/* Whether the holder is an attribute itself, and not an item in one. */
+static bool is_attribute(const json_t *suspect)
+{
+    return get(suspect, "owner") &&
+           ends_with(get_text(suspect, "holder.path"), get_text(suspect, "owner.attribute"));
+}
+
+/* The attributes that one __getstate__ has to drop. */
+static char *attributes_to_drop(const json_t *facts, const json_t *owner)
+{
+    AUTO_TEXT struct text names = {0};
+    for_each_item(other, get(facts, "suspects")) {
+        const char *cause = cause_to_fix(other);
+        if (!cause || !equal(cause, "unpicklable-object") ||
+            !text_is(other, "owner.type", get_text(owner, "type")) ||
+            plain_type_for(get_text(other, "holder.type")) || !is_attribute(other))
+            continue;
+        AUTO_FREE char *name = format_string("'%s'", get_text(other, "owner.attribute"));
+        if (!contains(text_string(&names), name))
+            text_printf(&names, "%s%s", names.length ? ", " : "", name);
+    }
+    return text_take(&names);
+}
+
+static void add_omission_fix(const json_t *facts, const json_t *suspect, const char *holder, json_t *report)
+{
+    const json_t *owner = get(suspect, "owner");
+    if (get(suspect, "captured")) {
+        add_fix(report,
+                "make `%s` inside the function, or give the function only the plain values that it needs",
+                get_text(suspect, "captured.name"));
+    } else if (get(suspect, "raised") && get_bool(suspect, "raised.users")) {
+        AUTO_FREE char *place = suspect_place(get(suspect, "raised"));
+        add_fix(report, "mend %s at %s, or leave %s out", get_text(suspect, "raised.function"), place,
+                holder);
+    } else if (get_bool(owner, "users") && is_attribute(suspect)) {
+        AUTO_FREE char *names = attributes_to_drop(facts, owner);
+        add_fix(report, "leave %s out in %s.__getstate__, and restore what is needed in __setstate__", names,
+                get_text(owner, "type"));
+    } else if (owner ||
+               (has_text(suspect, "holder.path") && !ends_with(get_text(suspect, "holder.path"), "]"))) {
+        add_fix(report, "set %s to None for the call, and put it back afterwards", holder);
+    } else if (has_text(suspect, "holder.path")) {
+        add_fix(report, "leave %s out, and hand over only the plain values from which it can be made again",
+                holder);
+    } else {
+        add_fix(report, "hand over what is needed to make a new %s, in place of the object itself",
+                get_text(suspect, "holder.type"));
+    }
+}
+
+/* One memo for all the holders, since the copy fails if any is missing from it. */
+static void add_memo_fix(const json_t *facts, json_t *report)
+{
+    if (!text_is(facts, "api", "copy.deepcopy") || has_text(facts, "pickling.caller") ||
+        !has_text(facts, "root"))
+        return;
+    AUTO_TEXT struct text memo = {0};
+    size_t count = 0;
+    for_each_item(suspect, get(facts, "suspects")) {
+        if (!suspect_cause(suspect))
+            continue;
+        AUTO_FREE char *holder = suspect_expression(facts, suspect, "holder.path");
+        AUTO_FREE char *entry = format_string("id(%s): %s", holder, holder);
+        if (contains(text_string(&memo), entry))
+            continue;
+        if (!has_text(suspect, "holder.path") || ++count > MAX_SHARED)
+            return;
+        text_printf(&memo, "%s%s", memo.length ? ", " : "", entry);
+    }
+    add_fix(report, "to share %s with the copy: copy.deepcopy(%s, {%s})", count == 1 ? "it" : "them",
+            get_text(facts, "root"), text_string(&memo));
+}
+
+static void add_loader_fix(const json_t *facts, const json_t *suspect, const char *holder, json_t *report)
+{
+    if (!text_is(facts, "pickling.route", "loader") || get(suspect, "method"))
+        return;
+    bool is_users = get_bool(suspect, "owner.users") && is_attribute(suspect);
+    AUTO_FREE char *names = is_users ? attributes_to_drop(facts, get(suspect, "owner")) : NULL;
+    add_fix(report, "create %s in each worker: start with None, and fill in at the first use in __getitem__",
+            names ? names : holder);
+}
+
+void add_removal_fixes(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    AUTO_FREE char *holder = suspect_expression(facts, suspect, "holder.path");
+    add_loader_fix(facts, suspect, holder, report);
+    if (text_is(facts, "operation", "save"))
+        add_state_dict_fix(facts, suspect, report);
+    add_omission_fix(facts, suspect, holder, report);
+    add_memo_fix(facts, report);
+    add_state_dict_fix(facts, suspect, report);
+}
