@@ -6,10 +6,12 @@
 
 #include "tools/base/files.h"
 
+enum { YAMA_NO_ATTACH = 3, MAX_SCOPE_BYTES = 64 };
+
 static long yama_scope(void)
 {
     AUTO_TEXT struct text scope = {0};
-    error_destroy(read_file("/proc/sys/kernel/yama/ptrace_scope", 64, &scope));
+    error_destroy(read_file("/proc/sys/kernel/yama/ptrace_scope", MAX_SCOPE_BYTES, &scope));
     return strtol(text_string(&scope), NULL, 10);
 }
 
@@ -24,7 +26,7 @@ struct error *explain_refusal(pid_t process)
     int64_t owner = task_number(process, "status", "Uid:");
     long scope = yama_scope();
     const char *advice =
-        scope >= 3
+        scope >= YAMA_NO_ATTACH
             ? "kernel.yama.ptrace_scope is 3, which forbids it until the next boot; restart the job with "
               "LD_PRELOAD=libserialdiag.so"
         : geteuid() == 0
@@ -42,6 +44,8 @@ struct error *target_init(struct target *target, pid_t id, bool for_writing)
     if (!task_read(id, &target->main) || !task_read(target->main.process, &target->main))
         return error_create("there is no process %d", id);
     id = target->main.id;
+    if (target->main.state == 'Z' && task_number(id, "status", "Threads:") > 1)
+        return error_create("process %d cannot be examined, because its main thread has ended", id);
     if (target->main.state == 'Z')
         return error_create("process %d has ended", id);
     AUTO_FREE char *path = format_string("/proc/%d/mem", id);

@@ -105,8 +105,8 @@ void publish(const json_t *facts, struct text *answer)
     if (get_int(facts, "process.sequence") <= 1)
         say_bad_settings(answer);
     say_where(report, &stored, answer);
-    if (stored.count == 1 && !get_bool(report, "test.expected") &&
-        !(stored.path && run_will_announce(report)))
+    bool is_failure = !get_bool(report, "test.expected") && !text_is(report, "operation", "snapshot");
+    if (is_failure && stored.count == 1 && !(stored.path && run_will_announce(report)))
         github_announce(report, answer);
 }
 

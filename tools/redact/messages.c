@@ -6,7 +6,7 @@ enum { MIN_BARE_LITERAL = 6, MIN_PASSWORD_BYTES = 7 };
 /* The word before or after a quoted name that says it is one. */
 static const char INTRODUCTIONS[] =
     "attribute named class type function method operator op argument parameter "
-    "module submodule object global variable field name get pickle";
+    "module submodule object global variable field name get pickle call";
 static const char CONCLUSIONS[] = "object objects attribute type class instance instances codec";
 
 /* Not the apostrophe of "can't", but the quote of b'...'. */

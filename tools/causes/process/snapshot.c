@@ -122,6 +122,8 @@ static void advise(const json_t *thread, json_t *report)
     const char *file = from_working_folder(get_text(thread, "file"));
     if (text_is(thread, "state", "T"))
         add_fix(report, "the process is stopped: continue it with kill -CONT");
+    else if (!has_text(thread, "api"))
+        add_fix(report, "if it is waiting for another rank or a worker, take a snapshot of that process");
     else if (is_working(thread))
         add_fix(report, "it is at work; take another snapshot to see whether it gets any further");
     else if (get_bool(thread, "has_peer"))
@@ -158,12 +160,11 @@ static bool explain_snapshot(const json_t *facts, json_t *report)
         set_cause(report, "under-way", "%s is under way in process %" PRId64 ", %s", get_text(facts, "api"),
                   get_int(facts, "process.pid"), text_string(&state));
         find_progress(facts, chosen, report);
-        advise(chosen, report);
     } else {
         set_cause(report, "nothing-under-way", "no save or load was found under way in process %" PRId64,
                   get_int(facts, "process.pid"));
-        add_fix(report, "if it is waiting for another rank or a worker, take a snapshot of that process");
     }
+    advise(chosen, report);
     find_threads(threads, report);
     detail_threads(threads, report);
     return true;
