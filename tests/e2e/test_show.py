@@ -93,6 +93,17 @@ def test_a_folder_is_grouped_and_ordered_by_time(sandbox, report):
     assert issue.startswith("## the origin") and "### Later failures" in issue
 
 
+@pytest.mark.parametrize(("count", "lines"), [(3, 3), (300, 1)])
+def test_a_long_list_of_culprits_does_not_crowd_out_the_others(sandbox, report, count, lines):
+    places = [f"['losses'][{i}]" for i in range(count)] + ["['guard']"]
+    culprits = [{"path": place, "holder": place, "type": "Tensor"} for place in places]
+    path = save(sandbox.cwd / "a.json", report, culprits=culprits)
+    for form in "text", "markdown":
+        shown = sandbox.serialdiag("show", "-f", form, path).stdout.replace("`", "")
+        assert shown.count("['losses']") == lines and f"{lines + 1}. job['guard']" in shown
+        assert ("and 299 more like it" in shown) == (count == 300)
+
+
 def test_an_empty_folder_makes_no_issue(sandbox):
     assert sandbox.serialdiag("show", ".").stdout == "serialdiag: no reports\n"
     assert sandbox.serialdiag("show").stdout == "serialdiag: no reports\n"

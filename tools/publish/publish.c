@@ -74,11 +74,21 @@ static bool run_will_announce(const json_t *report)
 
 void recount(const json_t *facts)
 {
-    for_each_item(repeat, get(facts, "repeats")) {
-        int64_t count;
-        /* Whoever removed the report has no use for its count. */
-        error_destroy(store_add_to_count(get_text(repeat, "path"), get_int(repeat, "count"), &count));
-    }
+    /* Whoever removed a report has no use for its count. */
+    for_each_item(repeat, get(facts, "repeats"))
+        error_destroy(store_add_to_count(get_text(repeat, "path"), get_int(repeat, "count")));
+}
+
+/* A repeat gets a line each time that its count doubles, or if it has ruined a file. */
+static bool deserves_reminder(const json_t *facts, const json_t *report, const struct stored *stored)
+{
+    int64_t before = stored->count - 1, power = 1;
+    for_each_item(repeat, get(facts, "repeats"))
+        if (text_is(repeat, "path", stored->path))
+            before -= get_int(repeat, "count");
+    while (power <= stored->count / 2)
+        power *= 2;
+    return before < power || has_text(report, "file.damage");
 }
 
 void publish(const json_t *facts, struct text *answer)
@@ -97,6 +107,8 @@ void publish(const json_t *facts, struct text *answer)
     text_printf(answer, "%016" PRIx64 " %s\n", identity, fits_receipt ? stored.path : "");
     /* Without a receipt there will be no verdict to bring the summary back. */
     if (get_bool(report, "test.expected") && fits_receipt)
+        return;
+    if (stored.count > 1 && stored.path && !deserves_reminder(facts, report, &stored))
         return;
     if (stored.count > 1)
         say_again(report, stored.count, answer);

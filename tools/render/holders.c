@@ -18,20 +18,68 @@ static struct holder holder_of(const json_t *report, const json_t *culprit)
     return holder;
 }
 
-void holders_init(struct holders *holders, const json_t *report)
+/* Whether the paths differ at most in their indices. */
+static bool have_one_pattern(const char *a, const char *b)
+{
+    static const char digits[] = "0123456789";
+    while (*a && *a == *b) {
+        bool opens_index = *a == '[';
+        a += 1 + (opens_index ? strspn(a + 1, digits) : 0);
+        b += 1 + (opens_index ? strspn(b + 1, digits) : 0);
+    }
+    return *a == *b;
+}
+
+static bool are_alike(const json_t *a, const json_t *b)
+{
+    return have_one_pattern(get_text(a, "holder"), get_text(b, "holder")) &&
+           text_is(a, "type", get_text(b, "type")) && text_is(a, "detail", get_text(b, "detail"));
+}
+
+static struct holder *find_holder(struct holders *holders, const json_t *culprit)
+{
+    for (struct holder *holder = holders->items; holder < holders->items + holders->count; holder++)
+        if (text_is(holder->first, "holder", get_text(culprit, "holder")))
+            return holder;
+    return NULL;
+}
+
+static struct holder *find_alike(struct holders *holders, const json_t *culprit)
+{
+    for (struct holder *holder = holders->items; holder < holders->items + holders->count; holder++)
+        if (are_alike(holder->first, culprit))
+            return holder;
+    return NULL;
+}
+
+static void gather(struct holders *holders, const json_t *report, bool folds)
 {
     *holders = (struct holders){0};
+    AUTO_JSON json_t *folded = new_object();
     for_each_item(culprit, get(report, "culprits")) {
-        size_t at = 0;
-        while (at < holders->count &&
-               !text_is(holders->items[at].first, "holder", get_text(culprit, "holder")))
-            at++;
-        if (at == MAX_HOLDERS)
-            holders->left_out++;
-        else if (at < holders->count)
-            holders->items[at].count++;
-        else
+        const char *path = get_text(culprit, "holder");
+        if (json_object_get(folded, path))
+            continue;
+        struct holder *holder = find_holder(holders, culprit);
+        if (holder) {
+            holder->count++;
+        } else if (folds && (holder = find_alike(holders, culprit))) {
+            holder->alike++;
+            put_bool(folded, path, true);
+        } else if (holders->count < MAX_HOLDERS) {
             holders->items[holders->count++] = holder_of(report, culprit);
+        } else {
+            holders->left_out++;
+        }
+    }
+}
+
+void holders_init(struct holders *holders, const json_t *report)
+{
+    gather(holders, report, false);
+    if (holders->left_out) {
+        holders_deinit(holders);
+        gather(holders, report, true);
     }
 }
 

@@ -15,6 +15,7 @@ struct holder {
     const json_t *first;
     const char *inner_path; /* from the holder to `first`; NULL if they are one */
     size_t count;
+    size_t alike; /* further holders that differ only in an index, if there is no room to list them all */
 };
 
 struct holders {

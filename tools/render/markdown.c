@@ -86,6 +86,8 @@ static void add_culprits(struct page *page)
     for (size_t i = 0; i < holders.count; i++) {
         text_printf(&page->text, "%zu. ", i + 1);
         add_holder(page, &holders.items[i]);
+        if (holders.items[i].alike)
+            text_printf(&page->text, "; and %zu more like it, at other indices", holders.items[i].alike);
         add(page, i + 1 < holders.count ? "\n" : "\n\n");
     }
     if (holders.left_out)

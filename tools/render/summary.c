@@ -65,6 +65,8 @@ static void render_holder(const struct holder *holder, size_t number, size_t wid
     text_append_char(out, '\n');
     if (holder->inner_path)
         render_contents(holder, out);
+    if (holder->alike)
+        text_printf(out, "       and %zu more like it, at other indices\n", holder->alike);
 }
 
 static void render_culprits(const json_t *report, struct text *out)

@@ -45,6 +45,8 @@ static void add_member(json_t *group, const json_t *report)
         put(object_at(group, "hosts"), get_text(report, "environment.host"), json_null());
     if (has_text(report, "test.name"))
         put(object_at(group, "tests"), get_text(report, "test.name"), json_null());
+    if (json_is_false(get(report, "redacted")))
+        put_bool(group, "has_unredacted", true);
 }
 
 /* Those that tests expected come last. Times in ISO 8601 sort as text. */
@@ -76,7 +78,6 @@ static struct error *collect_report(struct collection *collection, const char *p
         return NULL;
     }
     collection->reports++;
-    redact_saved(report);
     const char *fingerprint = get_text(report, "fingerprint");
     json_t *earliest = json_object_get(made(&collection->groups, new_object), fingerprint);
     json_t *group = put(report, "group", earliest ? json_incref(get(earliest, "group")) : new_object());
@@ -155,15 +156,35 @@ static int compare_pointed(const void *a, const void *b)
     return compare_failures(*(json_t *const *)a, *(json_t *const *)b);
 }
 
-static json_t *read_in_full(struct collection *collection, json_t *skimmed)
+/* `member` is what a report calls such a name, which says how it is redacted. */
+static void redact_names(json_t *set, const char *member)
 {
-    json_t *report = NULL;
-    note_problem(collection, report_load(get_text(skimmed, "group.path"), &report));
-    if (!report)
-        return json_incref(skimmed);
-    redact_saved(report);
-    put(report, "group", json_incref(get(skimmed, "group")));
-    return report;
+    AUTO_JSON json_t *names = new_object();
+    const char *name;
+    json_t *unused;
+    json_object_foreach(set, name, unused)
+        push(array_at(names, member), new_text(name));
+    redact(names);
+    json_object_clear(set);
+    for_each_item(masked, get(names, member))
+        put(set, as_text(masked), json_null());
+}
+
+/* Redaction waits until here, since it takes longer than skimming a report. */
+static json_t *finish_failure(struct collection *collection, json_t *skimmed, bool in_full)
+{
+    json_t *group = json_incref(get(skimmed, "group")), *failure = NULL;
+    if (in_full)
+        note_problem(collection, report_load(get_text(group, "path"), &failure));
+    failure = failure ? failure : must(json_copy(skimmed));
+    json_object_del(failure, "group");
+    redact_saved(failure);
+    if (get_bool(group, "has_unredacted")) {
+        redact_names(get(group, "hosts"), "host");
+        redact_names(get(group, "tests"), "name");
+    }
+    put(failure, "group", group);
+    return failure;
 }
 
 json_t *digest_create(struct collection *collection, size_t whole)
@@ -183,7 +204,7 @@ json_t *digest_create(struct collection *collection, size_t whole)
 
     json_t *digest = new_object(), *failures = array_at(digest, "failures");
     for (size_t i = 0; i < count; i++)
-        push(failures, i < whole ? read_in_full(collection, sorted[i]) : json_incref(sorted[i]));
+        push(failures, finish_failure(collection, sorted[i], i < whole));
     put_int(digest, "reports", collection->reports);
     put_int(digest, "expected", collection->expected);
     put_int(digest, "dropped", json_array_size(collection->remains));

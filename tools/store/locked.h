@@ -1,15 +1,16 @@
 /*
- * Files to which many processes append, perhaps over NFS, where O_APPEND alone is not enough.
+ * Locks for what many processes change. Each lasts until its descriptor is closed. One that is not to be had
+ * within a second is done without: the host is waiting.
  */
 #ifndef TOOLS_STORE_LOCKED_H
 #define TOOLS_STORE_LOCKED_H
 
 #include "tools/base/base.h"
 
-/*
- * Opens or makes the file, for reading and appending. It is locked until it is closed, unless the lock is
- * not to be had within a moment: the host is waiting.
- */
+/* Opens or makes the file, for reading and appending. Over NFS, O_APPEND alone is not enough. */
 MUST_CHECK struct error *open_locked(const char *path, int *descriptor);
+
+/* Keeps out at least the other processes of this machine. Returns the descriptor, or -1. */
+int lock_folder(const char *path);
 
 #endif

@@ -11,6 +11,7 @@
 #include "tools/base/hash.h"
 #include "tools/report/settings.h"
 #include "tools/store/dropped.h"
+#include "tools/store/locked.h"
 #include "tools/store/saved.h"
 
 enum {
@@ -20,13 +21,49 @@ enum {
     KIND_BYTES = sizeof "-0123" - 1,
 };
 
-struct error *store_add_to_count(const char *path, int64_t more, int64_t *count)
+static struct error *add_to_count(const char *path, int64_t more, int64_t *count)
 {
     AUTO_JSON json_t *report = NULL;
     TRY(report_load(path, &report));
     *count = get_int(report, "count") + more;
     put_int(report, "count", *count);
     return report_save(path, report);
+}
+
+struct error *store_add_to_count(const char *path, int64_t more)
+{
+    AUTO_FREE char *folder = must(strndup(path, base_name(path) - path));
+    AUTO_CLOSE int lock = lock_folder(folder);
+    int64_t count;
+    return add_to_count(path, more, &count);
+}
+
+/* In clock ticks since the boot; 0 if it is not known. */
+static uint64_t start_time(int64_t pid)
+{
+    enum { MAX_STAT_BYTES = 4096, FIELDS_AFTER_NAME = 20 };
+    AUTO_FREE char *path = format_string("/proc/%" PRId64 "/stat", pid);
+    AUTO_TEXT struct text fields = {0};
+    error_destroy(read_file(path, MAX_STAT_BYTES, &fields));
+    const char *at = strrchr(text_string(&fields), ')');
+    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/* The process in whose name a report is filed. */
+static int64_t owner_pid(const json_t *process)
+{
+    return get_int(process, get(process, "parent") ? "parent" : "pid");
+}
+
+/* Tells that process from others with its pid. */
+static uint64_t owner_nonce(const json_t *process, const json_t *report)
+{
+    if (!get(process, "parent"))
+        return get_int(process, "nonce");
+    uint64_t host = hash_string(HASH_START, get_text(report, "environment.host"));
+    return hash_number(host, start_time(owner_pid(process)));
 }
 
 /*
@@ -37,7 +74,7 @@ static char *name_ending(const json_t *process, const json_t *report, uint64_t i
 {
     uint64_t kind = hash_string(hash_string(HASH_START, get_text(report, "fingerprint")),
                                 get_text(report, "environment.run"));
-    uint64_t own = hash_number(identity, get_int(process, "nonce"));
+    uint64_t own = hash_number(identity, owner_nonce(process, report));
     return format_string("-%04" PRIx64 "%06" PRIx64 ".json", kind >> 48, own >> 40);
 }
 
@@ -51,7 +88,7 @@ static char *new_name(const json_t *process, const json_t *report, const char *e
     text_append_char(&name, '-');
     for (const char *c = get_text(report, "environment.host"); *c && *c != '.'; c++)
         text_append_char(&name, isalnum((unsigned char)*c) || *c == '-' ? *c : '_');
-    text_printf(&name, "-%" PRId64 "-%" PRId64 "%s", get_int(process, "pid"), get_int(process, "sequence"),
+    text_printf(&name, "-%" PRId64 "-%" PRId64 "%s", owner_pid(process), get_int(process, "sequence"),
                 ending);
     return text_take(&name);
 }
@@ -121,14 +158,16 @@ static struct error *store_in(const char *folder, const json_t *process, const j
     AUTO_FREE char *absolute = realpath(folder, NULL);
     if (!absolute)
         return error_from_errno("%s", folder);
+    /* Workers and threads fail at the same moment. */
+    AUTO_CLOSE int lock = lock_folder(absolute);
     AUTO_FREE char *ending = name_ending(process, report, identity);
     AUTO(survey_deinit) struct survey survey;
-    survey_init(&survey, absolute, ending, get_int(process, "pid"));
+    survey_init(&survey, absolute, ending, owner_pid(process));
     bool drops = !survey.earlier && !has_room(&survey, !survey.holds_kind);
     AUTO_FREE char *name = survey.earlier ? must(strdup(survey.earlier)) : new_name(process, report, ending);
     AUTO_FREE char *path = format_string("%s/%s", absolute, name);
     AUTO_ERROR struct error *error = drops            ? dropped_add(absolute, report)
-                                     : survey.earlier ? store_add_to_count(path, 1, &stored->count)
+                                     : survey.earlier ? add_to_count(path, 1, &stored->count)
                                                       : report_save(path, report);
     if (error)
         return error->number ? error_create("%s: %s", folder, strerror(error->number)) : TAKE(error);

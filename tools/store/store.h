@@ -1,5 +1,5 @@
 /*
- * The folder of reports, which many processes on many machines may share without locks.
+ * The folder of reports, which many processes on many machines may share, with or without locks.
  *
  * It is capped. Nothing is ever deleted, because the first failure is the one that matters; a report that
  * finds no room is counted instead (dropped.h). The last tenth of the room is kept for failures that the
@@ -20,12 +20,12 @@ struct stored {
 
 /*
  * Writes a new report, or raises the count of the one that the same process wrote for the failure that
- * has this `identity`.
+ * has this `identity`. Workers with the same `process.parent` count as one process.
  */
 void stored_init(struct stored *stored, const json_t *process, const json_t *report, uint64_t identity);
 void stored_deinit(struct stored *stored);
 
-MUST_CHECK struct error *store_add_to_count(const char *path, int64_t more, int64_t *count);
+MUST_CHECK struct error *store_add_to_count(const char *path, int64_t more);
 
 /* Whether the folder has begun to drop reports. */
 bool store_is_crowded(const char *folder);
