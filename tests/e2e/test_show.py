@@ -174,6 +174,18 @@ def test_the_issue_always_fits(sandbox, report, filler):
     assert all(part in issue for part in ("(most recent call last)", "left out", "### Versions", "</sub>"))
 
 
+def test_the_workers_of_one_parent_share_a_report(sandbox):
+    script = """
+        import multiprocessing
+        def work(number):
+            return (x for x in ())
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            pool.map(work, range(6), chunksize=1)
+    """
+    run = sandbox.run(PYTHON, sandbox.write("train.py", script))
+    assert run.report["count"] > 1 and "again (2 times" in run.stderr and "again (3 " not in run.stderr
+
+
 def test_a_full_folder_counts_what_it_drops_and_keeps_room_for_news(sandbox):
     sandbox.write("train.py", FAILING)
     sandbox.write("other.py", FAILING)
