@@ -13,6 +13,9 @@ static const struct saver savers[] = {
     {"safetensors.torch", "save_file", "safetensors.torch.save_file", "tensors", "filename"},
     {"safetensors.numpy", "save_file", "safetensors.numpy.save_file", "tensor_dict", "filename"},
     {"joblib", "dump", "joblib.dump", "value", "filename"},
+    /* Lightning saves to memory, and then writes the bytes itself to its variable `f`. */
+    {"lightning_fabric", "_atomic_save", "Trainer.save_checkpoint", "checkpoint", "f"},
+    {"lightning.fabric", "_atomic_save", "Trainer.save_checkpoint", "checkpoint", "f"},
 };
 
 static const struct saver *saver_of(const struct frame *frame)

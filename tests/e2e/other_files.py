@@ -72,7 +72,8 @@ def torch7(ascii=False):
 
 def samples(checkpoint):
     """By file name. The wrappers hold `checkpoint`."""
-    array = b"\x93NUMPY\1\0" + struct.pack("<H", 4) + b"{} \n"
+    header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }\n"
+    array = b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + b"\1" * 24
     page = "<!DOCTYPE html>\n<html><head><TITLE>\n  Quota &amp; limits\n</TITLE></head></html>"
     earliest = {"sys_info": pickle.dumps({}, 2), "pickle": pickle.dumps({"w": 1}, 2), "storages": b"\0"}
     return {
@@ -82,6 +83,10 @@ def samples(checkpoint):
         "api": Sample("json", b'{"error": "Repository not found"}'),
         "refusal": Sample("text", b"Entry not found"),
         "settings": Sample("text", b"class: resnet\ntoken: hunter2\n"),
+        "link": Sample("link", b"../../blobs/" + b"5e" * 32),
+        "._model.pt": Sample("apple-double", b"\0\5\x16\7\0\2\0\0Mac OS X"),
+        "cat.png": Sample("image", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"),
+        "model.keras": Sample("keras", zipped({"config.json": "{}", "model.weights.h5": ""})),
         "noise": Sample("unknown", bytes(range(1, 200))),
         "weights.safetensors": Sample("safetensors", safetensors()),
         "net.t7": Sample("torch7", torch7()),

@@ -88,7 +88,9 @@ def test_torch7_tensors(describe, name):
 
 
 @pytest.mark.parametrize(
-    "whole", [other_files.safetensors(count=250), other_files.torch7()], ids=["safe", "t7"]
+    "whole",
+    [other_files.safetensors(count=250), other_files.torch7(), SAMPLES["array.npy"].contents],
+    ids=["safe", "t7", "npy"],
 )
 def test_other_checkpoints_cut_anywhere(tmp_path, whole):
     for end in range(1, len(whole)):
@@ -112,6 +114,12 @@ def test_a_checkpoint_that_was_zipped_anew(describe):
     assert (
         "top folder" in describe(zipped({"data.pkl": b"\x80\2}.", "version": "3", "data/0": "x"}))["damage"]
     )
+
+
+def test_a_pickle_that_windows_wrote_as_text(describe):
+    found = describe(pickle.dumps({"a": 1, "b": complex}, 0).replace(b"\n", b"\r\n"))
+    assert (found["format"], found["altered"]) == ("pickle", "line-ends")
+    assert describe(pickle.dumps("line\r\n" * 5 + "\ufffd" * 9, 4))["state"] == "whole"
 
 
 def test_python_2_pickles(describe):

@@ -39,9 +39,9 @@ def test_a_worker_that_cannot_find_its_class_says_so(sandbox, env):
             worker.start()
             worker.join()
     """
-    cause = sandbox.python(env, source).report["cause"]
-    assert cause["id"] == "missing-class"
-    assert "move Job into a module" in cause["fixes"][0]
+    report = sandbox.python(env, source).report
+    assert (report["operation"], report["cause"]["id"]) == ("send", "missing-class")
+    assert "move Job into a module" in report["cause"]["fixes"][0]
 
 
 @pytest.mark.needs(packages=["pytorch_lightning"])

@@ -12,6 +12,9 @@ static void describe(const void *bytes, size_t size)
     if (is_damaged != has_text(description, "damage") || !has_text(description, "title"))
         abort();
     put(description, "verdict", checkpoint_judge(description, VERSION(2, 10), WEIGHTS_ONLY_ON));
+    AUTO_FREE char *line = checkpoint_allowing_code(get(description, "verdict.blocked"),
+                                                    (struct reader_versions){.torch = VERSION(2, 10)});
+    put_text(description, "line", line);
     /* This fails on text that is not valid UTF-8. */
     AUTO_FREE char *printed = json_dumps(description, JSON_COMPACT);
     if (!printed)
@@ -23,8 +26,8 @@ static void append_record(struct text *archive, const char *name, const void *co
 {
     uint8_t header[ZIP_LOCAL_HEADER_SIZE] = "PK\3\4";
     for (size_t i = 0; i < 4; i++)
-        header[18 + i] = header[22 + i] = size >> 8 * i;
-    header[26] = strlen(name);
+        header[LOCAL_PACKED_SIZE + i] = header[LOCAL_SIZE + i] = size >> 8 * i;
+    header[LOCAL_NAME_LENGTH] = strlen(name);
     text_append_bytes(archive, header, sizeof header);
     text_append(archive, name);
     text_append_bytes(archive, contents, size);

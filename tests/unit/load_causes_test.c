@@ -5,6 +5,7 @@
 #define LOAD(torch)                                                                                          \
     "{'operation':'load','api':'torch.load','input':{'path':'a "                                             \
     "b.pt'},'environment':{'python':'3.11.7','torch':'" torch "'}}\n"
+#define WEIGHTS_ONLY "{'load':{'weights_only':true}}\n"
 #define SERVER "{'operation':'load','api':'torch::jit::load','libtorch':{},'input':{'address':4096}}\n"
 #define FILE_IS(format, more) "{'checkpoint':{'format':'" format "','size':900,'input_size':900," more "}}\n"
 #define WHOLE(format, loader, more)                                                                          \
@@ -14,7 +15,8 @@
 
 Test(load_causes, a_fix_exists_in_the_users_version)
 {
-    AUTO_JSON json_t *before = diagnose_capture(LOAD("2.15.0") WHOLE("torchscript", "torch.jit.load", ""));
+    AUTO_JSON json_t *before =
+        diagnose_capture(LOAD("2.15.0") WEIGHTS_ONLY WHOLE("torchscript", "torch.jit.load", ""));
     cr_assert_str_eq(get_text(before, "cause.id"), "wrong-loader");
     cr_assert(fixes_have(before, "torch.jit.load('a b.pt')"));
     AUTO_JSON json_t *after = diagnose_capture(LOAD("2.16.0") WHOLE("torchscript", "torch.jit.load", ""));
@@ -68,8 +70,8 @@ Test(load_causes, a_library_that_is_loaded_is_not_to_be_loaded_again)
 
 Test(write_causes, a_quota_is_not_a_full_disk)
 {
-    AUTO_JSON json_t *report =
-        diagnose_capture(WRITE(122, "'files':[{'path':'/home/a.pt','mount':'/home','free':9000000000}]"));
+    AUTO_JSON json_t *report = diagnose_capture(
+        WRITE(122, "'files':[{'path':'/home/a.pt','archive':true,'mount':'/home','free':9000000000}]"));
     cr_assert_str_eq(get_text(report, "cause.id"), "disk-full");
     cr_assert_str_eq(get_text(report, "file.errno"), "EDQUOT");
     cr_assert(fixes_have(report, "quota on /home"));

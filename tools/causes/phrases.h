@@ -6,6 +6,9 @@
 
 #include "tools/base/json.h"
 
+/* Of the lines of one sort in a summary, or the names in one list. The report's `details` have the rest. */
+enum { MAX_LINES = 12 };
+
 PRINTF(1) const char *phrase(const char *format, ...);
 
 /* "1.5 GB" */

@@ -10,22 +10,29 @@ static const char *errno_phrase(int number)
     return phrase("%s (%s)", strerror(number), strerrorname_np(number));
 }
 
+enum { NEARLY_FULL_BYTES = 1 << 20 };
+/* What speaks for a file being the destination, each outweighing those before it. */
+enum { IS_ARCHIVE = 1, CANNOT_GROW = 2, HAS_THE_NAME = 4 };
+
 /* libtorch's writer may know no path, and then the examiner has listed every file being written. */
 static int likelihood(const json_t *facts, const json_t *file)
 {
     const char *given = base_name(get_text(facts, "output.path"));
     int64_t limit = get_int(facts, "write.size_limit");
-    bool at_its_end =
-        get_int(facts, "output.errno") == EFBIG
-            ? limit && get_int(file, "written") >= limit
-            : text_is(file, "device", "/dev/full") || (get(file, "free") && get_int(file, "free") < 1 << 20);
-    return 4 * equal(base_name(get_text(file, "path")), given) + 2 * at_its_end + get_bool(file, "archive");
+    bool at_its_end = get_int(facts, "output.errno") == EFBIG
+                          ? limit && get_int(file, "written") >= limit
+                          : text_is(file, "device", "/dev/full") ||
+                                (get(file, "free") && get_int(file, "free") < NEARLY_FULL_BYTES);
+    return HAS_THE_NAME * equal(base_name(get_text(file, "path")), given) + CANNOT_GROW * at_its_end +
+           IS_ARCHIVE * get_bool(file, "archive");
 }
 
 static const json_t *find_destination(const json_t *facts)
 {
     const json_t *files = get(facts, "write.files"), *best = NULL;
-    int best_likelihood = json_array_size(files) == 1 ? -1 : 0;
+    if (get(facts, "output.descriptor") && json_array_size(files) == 1)
+        return json_array_get(files, 0);
+    int best_likelihood = 0;
     for_each_item(file, files) {
         if (likelihood(facts, file) > best_likelihood) {
             best = file;
@@ -67,12 +74,17 @@ static void advise(const json_t *facts, const json_t *file, int number, json_t *
                 mount);
     } else {
         add_fix(report,
-                "the storage behind %s has failed or gone away: check `dmesg` and the mount, and save to "
-                "a local disk meanwhile",
+                "%s has failed or gone away: check `dmesg` and the mount, and save to a local disk meanwhile",
                 mount);
     }
-    add_fix(report, "write to a temporary name and rename it afterwards, so that a failed save leaves the "
-                    "previous checkpoint whole");
+    if (has_text(facts, "output.staged_for"))
+        add_finding(report, "why",
+                    "it is written there first, and then moved to %s; TMPDIR chooses that folder",
+                    get_text(facts, "output.staged_for"));
+    else if (!contains(base_name(get_text(report, "file.path")), "tmp"))
+        add_fix(report,
+                "write to a temporary name and rename it afterwards, so that a failed save leaves the "
+                "previous checkpoint whole");
 }
 
 static void describe_destination(const json_t *file, const char *path, int number, json_t *report)
@@ -109,15 +121,8 @@ static bool explain_refusal(const json_t *facts, json_t *report)
     return true;
 }
 
-static bool explain_obstacle(const json_t *facts, json_t *report)
+static void advise_on_obstacle(int number, const char *where, json_t *report)
 {
-    int number = (int)get_int(facts, "write.obstacle.errno");
-    const char *where = get_text(facts, "write.obstacle.path");
-    if (!number)
-        return false;
-    set_cause(report, number == ENOSPC ? "disk-full" : "cannot-open", "%s could not open %s: %s",
-              get_text(facts, "api"), get_text(facts, "output.path"), errno_phrase(number));
-    put_text(object_at(report, "file"), "errno", strerrorname_np(number));
     if (number == ENOENT)
         add_fix(report, "make the folder first: os.makedirs(%s, exist_ok=True)", python_literal(where));
     else if (number == EISDIR)
@@ -132,6 +137,33 @@ static bool explain_obstacle(const json_t *facts, json_t *report)
                 "the filesystem has no inode left: delete files that it no longer needs, or save elsewhere");
     else
         add_fix(report, "correct the path");
+}
+
+/* libtorch checks this itself, and may be examined before Python has said what the path is. */
+static const char *folder_in_error(const json_t *facts)
+{
+    static const char lead[] = "Parent directory ";
+    const char *start = strstr(get_text(facts, "error.message"), lead);
+    const char *end = start ? strstr(start + strlen(lead), " does not exist") : NULL;
+    if (!end || !text_is(facts, "operation", "save"))
+        return NULL;
+    start += strlen(lead);
+    return phrase("%.*s", (int)(end - start), start);
+}
+
+static bool explain_obstacle(const json_t *facts, json_t *report)
+{
+    int number = (int)get_int(facts, "write.obstacle.errno");
+    const char *where = number ? get_text(facts, "write.obstacle.path") : folder_in_error(facts);
+    if (!where)
+        return false;
+    number = number ? number : ENOENT;
+    set_cause(report, number == ENOSPC ? "disk-full" : "cannot-open", "%s could not open %s: %s",
+              get_text(facts, "api"),
+              has_text(facts, "output.path") ? get_text(facts, "output.path") : "its file",
+              errno_phrase(number));
+    put_text(object_at(report, "file"), "errno", strerrorname_np(number));
+    advise_on_obstacle(number, where, report);
     return true;
 }
 

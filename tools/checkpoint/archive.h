@@ -10,6 +10,15 @@
 /* The record of this name in the archive's top folder, which is that of its first record; or NULL. */
 struct zip_record *archive_find(const struct zip *zip, const char *name);
 
+/* The length of that folder's name, with its slash; and a record's name as the description gives it. */
+size_t archive_folder_length(const struct zip *zip);
+const char *archive_short_name(const struct zip *zip, const char *name);
+
+/* These add damage to the description, once its format is known. */
+void archive_note_ending(struct zip *zip);
+void archive_note_missing_records(struct zip *zip, const char *format);
+void archive_note_corrupt_records(struct zip *zip);
+
 /* Surveys a record that is a pickle. NULL is no record. */
 void archive_pickle(struct zip *zip, struct zip_record *record, const struct pickle_place *place);
 

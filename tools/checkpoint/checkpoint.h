@@ -6,16 +6,16 @@
  *
  *   size         in bytes
  *   format       torch-zip, torch-legacy, torch-tar, torchscript, torch-export, torch-aoti, torch-package,
- *                pickle, joblib, safetensors, torch7, onnx, gguf, hdf5, npy, npz, flatbuffer;
+ *                pickle, joblib, safetensors, torch7, onnx, gguf, hdf5, npy, npz, keras,
+ *                tensorrt, flatbuffer;
  *                wrappers: zip, tar, gzip, zlib, bzip2, xz, zstd, lz4, 7z, rar;
- *                no model: git-lfs-pointer, html, xml, json, text, unknown
- *   kind         model, wrapper or other: the three groups above
- *   title        the format in words, with its article: "a TorchScript archive"
- *   writer       the call that writes the format: "torch.jit.save"
- *   loader       the call that reads it: "torch.jit.load"
- *   unpacker     for a wrapper, the command that unpacks it: "gunzip"
+ *                no model: git-lfs-pointer, link, torch-record, apple-double, image, html, xml, json, text,
+ * unknown kind         model, wrapper or other: the three groups above title        the format in words, with
+ * its article: "a TorchScript archive" writer       the call that writes the format: "torch.jit.save" loader
+ * the call that reads it: "torch.jit.load" unpacker     for a wrapper, the command that unpacks it: "gunzip"
  *   state        whole, empty, truncated, unfinished or corrupt; unknown if a limit came first
  *   damage       unless it is whole, a clause that says what is wrong: "it ends inside record data/3"
+ *   altered      what made it corrupt, if that shows: line-ends, decoded (as text) or zipped (anew)
  *   skimmed      true if only its start was read, so that a cut or damage further on would go unseen
  *   limits[]     a clause for each limit that was reached; the rest may then be incomplete
  *
@@ -63,6 +63,11 @@
 
 /* The releases whose abilities are known. */
 enum { TORCH_OLDEST = VERSION(1, 4), TORCH_NEWEST = VERSION(2, 16) };
+enum {
+    FIRST_WITH_WEIGHTS_ONLY = VERSION(1, 13),
+    WEIGHTS_ONLY_BY_DEFAULT = VERSION(2, 6),
+    LAST_WITH_TORCHSCRIPT = VERSION(2, 15)
+};
 
 struct inspection {
     /* Read everything and compare every checksum. Otherwise only the records that are parsed get that. */
@@ -87,12 +92,31 @@ enum weights_only { WEIGHTS_ONLY_DEFAULT, WEIGHTS_ONLY_ON, WEIGHTS_ONLY_OFF };
  *                  blocked-global, wrong-loader (no call of PyTorch reads it) or damaged.
  *   unmet[]        the `requirements` that this version does not meet
  *   blocked[]      the `globals` that weights_only refuses by default, each with `never`: true if
- *                  safe_globals cannot help, and `import`: the module whose import allows it, if any
+ *                  safe_globals cannot help, and `dangerous`: true if it can run commands or open files
  *   unreadable_opcodes[]   what weights_only cannot read, whatever is allowed
  *   conditions[]   {cause, name, text}. The cause is missing-class (the name is a package or module),
  *                  missing-operator (a namespace), device-unavailable (a device) or version-skew
  *                  (numpy or Python).
  */
 json_t *checkpoint_judge(const json_t *description, int torch, enum weights_only weights_only);
+
+/* A verdict's `blocked` for any list of globals. */
+json_t *checkpoint_blocked(const json_t *globals, int torch);
+
+/* The VERSION()s of whatever reads a file. 0 is not known. */
+struct reader_versions {
+    int torch, python, numpy;
+};
+
+/* Whether add_safe_globals can let this one of a verdict's `blocked` through. */
+bool checkpoint_can_allow(const json_t *global, struct reader_versions reader);
+
+/* The line of Python that lets them all through; NULL if there are none, or no line can. The caller frees it.
+ */
+char *checkpoint_allowing_code(const json_t *blocked, struct reader_versions reader);
+
+/* Whether a name from a file is only words and dots. No other may get into code that is there to be pasted.
+ */
+bool is_dotted_name(const char *name);
 
 #endif

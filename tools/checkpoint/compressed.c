@@ -183,7 +183,7 @@ static bool unpack(struct survey *survey, const struct wrapper *wrapper)
 bool read_compressed(struct survey *survey)
 {
     for (const struct wrapper *wrapper = wrappers; wrapper < wrappers + COUNT_OF(wrappers); wrapper++) {
-        /* A zlib header is also the length of some safetensors headers. */
+        /* The start of a safetensors file that was cut may look like a zlib header. */
         if (!has_magic_at(survey, 0, wrapper->magic) || survey->source.size <= sizeof(uint64_t))
             continue;
         survey_format(survey, wrapper->format);

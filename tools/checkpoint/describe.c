@@ -32,6 +32,8 @@ static const struct format {
     {"hdf5", "model", "an HDF5 file", NULL, "h5py.File"},
     {"npy", "model", "a NumPy array", "numpy.save", "numpy.load"},
     {"npz", "model", "a NumPy archive", "numpy.savez", "numpy.load"},
+    {"keras", "model", "a Keras model", "keras.Model.save", "keras.models.load_model"},
+    {"tensorrt", "model", "a TensorRT engine", NULL, NULL},
     {"flatbuffer", "model", "a FlatBuffers model for a mobile runtime", NULL, NULL},
     {"zip", "wrapper", "a zip archive", NULL, "unzip"},
     {"tar", "wrapper", "a tar archive", NULL, "tar -xf"},
@@ -44,6 +46,10 @@ static const struct format {
     {"7z", "wrapper", "a 7-Zip archive", NULL, "7z x"},
     {"rar", "wrapper", "a RAR archive", NULL, "unrar x"},
     {"git-lfs-pointer", "other", "a Git LFS pointer", NULL, NULL},
+    {"link", "other", "a symbolic link that was copied as text", NULL, NULL},
+    {"torch-record", "other", "the data.pkl of a PyTorch checkpoint that was unpacked", NULL, NULL},
+    {"apple-double", "other", "the metadata that macOS keeps beside a file", NULL, NULL},
+    {"image", "other", "an image", NULL, NULL},
     {"html", "other", "an HTML page", NULL, NULL},
     {"xml", "other", "an XML document", NULL, NULL},
     {"json", "other", "a JSON document", NULL, NULL},
@@ -53,8 +59,8 @@ static const struct format {
 
 /* Those with the surest signs come first: almost any bytes can start a pickle. */
 static bool (*const readers[])(struct survey *) = {
-    read_archive, read_safetensors, read_legacy,       read_tar,        read_compressed,
-    read_torch7,  read_foreign,     read_plain_pickle, read_plain_text,
+    read_archive, read_safetensors, read_legacy,  read_tar,          read_compressed,
+    read_torch7,  read_npy,         read_foreign, read_plain_pickle, read_plain_text,
 };
 
 void survey_format(struct survey *survey, const char *id)
@@ -103,6 +109,7 @@ static json_t *describe(const struct source *source, const struct inspection *in
     survey_format(&survey, "unknown");
     put_text(survey.description, "state", "whole");
     identify(&survey);
+    survey_text_conversion(&survey);
     if (survey_is_whole(&survey) && survey_is_limited(&survey))
         put_text(survey.description, "state", "unknown");
     if (survey.inspection.verify && survey_is_whole(&survey) && !get(survey.description, "verified"))

@@ -1,13 +1,11 @@
-/*
- * Walks a pickle's graph and says which entry holds each tensor and global, as a path that Python's
- * user would type.
- */
+#include "tools/checkpoint/entries.h"
+
 #include <ctype.h>
 
 #include "tools/checkpoint/tensors.h"
 
 enum {
-    ENTRIES_PER_GLOBAL = 5,
+
     /* A container that several entries share is listed under this many; any other object under one. */
     VISITS_PER_CONTAINER = 4,
     STEPS_BETWEEN_CLOCKS = 4096,
@@ -29,106 +27,6 @@ static bool goes_on(struct walk *walk)
     if (++walk->steps % STEPS_BETWEEN_CLOCKS == 0 && !walk->stopped)
         walk->stopped = survey_out_of_time(walk->survey);
     return !walk->stopped;
-}
-
-static json_t *list_global(struct survey *survey, const char *module, const char *name)
-{
-    json_t *global = survey_named(survey, "globals", name);
-    if (global && !get(global, "module")) {
-        put_text(global, "module", module);
-        put_int(global, "uses", 0);
-        array_at(global, "entries");
-    }
-    return global;
-}
-
-static void use_global(struct walk *walk, json_t *global)
-{
-    if (!global)
-        return;
-    add_to(global, "uses", 1);
-    if (get_count(global, "entries") < ENTRIES_PER_GLOBAL &&
-        survey_keeps_path(walk->survey, walk->path.length))
-        list_add(get(global, "entries"), text_string(&walk->path));
-}
-
-static json_t *global_of(struct walk *walk, ref value)
-{
-    if (kind_of(walk->pickle, value) != NODE_GLOBAL)
-        return NULL;
-    return list_global(walk->survey, walk->pickle->nodes[value].text, name_of(walk->pickle, value));
-}
-
-/* The class of a NumPy dtype, from the code that it is pickled with. */
-static const char *numpy_dtype_class(const char *code)
-{
-    static const char *const classes[][2] = {
-        {"f2", "Float16"},   {"f4", "Float32"},    {"f8", "Float64"},     {"f16", "LongDouble"},
-        {"i1", "Int8"},      {"i2", "Int16"},      {"i4", "Int32"},       {"i8", "Int64"},
-        {"u1", "UInt8"},     {"u2", "UInt16"},     {"u4", "UInt32"},      {"u8", "UInt64"},
-        {"b1", "Bool"},      {"c8", "Complex64"},  {"c16", "Complex128"}, {"c32", "CLongDouble"},
-        {"O", "Object"},     {"U", "Str"},         {"S", "Bytes"},        {"V", "Void"},
-        {"M", "DateTime64"}, {"m", "TimeDelta64"},
-    };
-    for (size_t i = 0; i < COUNT_OF(classes); i++)
-        if (classes[i][0][1] ? equal(code, classes[i][0]) : *code == *classes[i][0])
-            return classes[i][1];
-    return NULL;
-}
-
-static void imply(struct walk *walk, const char *module, const char *name, const char *suffix)
-{
-    AUTO_FREE char *full_name = format_string("%s.%s%s", module, name, suffix);
-    bool is_new = !json_object_get(get(walk->survey->named, "globals"), full_name);
-    json_t *global = list_global(walk->survey, module, full_name);
-    if (global && is_new)
-        put_bool(global, "implied", true);
-    use_global(walk, global);
-}
-
-/* weights_only checks the type of whatever is given a state, and these calls return one of another name. */
-static void imply_result_type(struct walk *walk, ref call)
-{
-    const char *callee = name_of(walk->pickle, call);
-    if (equal(callee, "numpy.dtype")) {
-        const char *class = numpy_dtype_class(text_of(walk->pickle, argument_of(walk->pickle, call, 0)));
-        if (class)
-            imply(walk, "numpy.dtypes", class, "DType");
-    } else if (equal(callee, "numpy.random._pickle.__randomstate_ctor")) {
-        imply(walk, "numpy.random.mtrand", "RandomState", "");
-    }
-}
-
-static void append_key(struct text *text, const struct pickle *pickle, ref key, int depth)
-{
-    static const char *const atoms[FIRST_FREE_REF] = {"None", "False", "True", "<float>", "<int>", "<bytes>"};
-    switch (kind_of(pickle, key)) {
-    case NODE_ATOM:
-        text_append(text, atoms[key]);
-        break;
-    case NODE_INTEGER:
-        text_printf(text, "%" PRId64, integer_of(pickle, key));
-        break;
-    case NODE_BYTES:
-    case NODE_TEXT:
-        text_append(text, kind_of(pickle, key) == NODE_BYTES ? "b" : "");
-        text_append_literal(text, pickle->nodes[key].text, pickle->nodes[key].count);
-        break;
-    case NODE_TUPLE:
-        text_append_char(text, '(');
-        for (size_t i = 0; i < count_of(pickle, key); i++) {
-            text_append(text, i ? ", " : "");
-            if (depth || i == 8) {
-                text_append(text, "...");
-                break;
-            }
-            append_key(text, pickle, item_of(pickle, key, i), depth + 1);
-        }
-        text_append(text, count_of(pickle, key) == 1 ? ",)" : ")");
-        break;
-    default:
-        text_printf(text, "<%s>", *name_of(pickle, key) ? name_of(pickle, key) : "object");
-    }
 }
 
 static bool is_leaf(const struct pickle *pickle, ref value)
@@ -155,23 +53,27 @@ static void visit_items(struct walk *walk, ref container)
     }
 }
 
+static void list_root_key(struct walk *walk, ref key)
+{
+    AUTO_TEXT struct text name = {0};
+    if (kind_of(walk->pickle, key) == NODE_TEXT)
+        text_append(&name, text_of(walk->pickle, key));
+    else
+        text_append_key(&name, walk->pickle, key);
+    json_t *keys = array_at(walk->survey->description, "keys");
+    if (json_array_size(keys) < LIMIT_TENSORS && survey_keeps_path(walk->survey, name.length))
+        push(keys, new_text(text_string(&name)));
+}
+
 static void visit_entry(struct walk *walk, ref key, ref value)
 {
     size_t length = walk->path.length;
-    if (walk->place->is_main && !length && !walk->in_tensor) {
-        AUTO_TEXT struct text name = {0};
-        if (kind_of(walk->pickle, key) == NODE_TEXT)
-            text_append(&name, text_of(walk->pickle, key));
-        else
-            append_key(&name, walk->pickle, key, 0);
-        json_t *keys = array_at(walk->survey->description, "keys");
-        if (json_array_size(keys) < LIMIT_TENSORS && survey_keeps_path(walk->survey, name.length))
-            push(keys, new_text(text_string(&name)));
-    }
+    if (walk->place->is_main && !length && !walk->in_tensor)
+        list_root_key(walk, key);
     if (is_leaf(walk->pickle, key) && is_leaf(walk->pickle, value))
         return;
     text_append_char(&walk->path, '[');
-    append_key(&walk->path, walk->pickle, key, 0);
+    text_append_key(&walk->path, walk->pickle, key);
     text_append_char(&walk->path, ']');
     visit(walk, key);
     visit_step(walk, length, value);
@@ -193,7 +95,6 @@ static bool enter(struct walk *walk, ref value, unsigned most_visits)
         survey_limit(walk->survey, "its values nest more than %d deep", LIMIT_DEPTH);
         return false;
     }
-
     node->visits++;
     node->is_open = true;
     walk->depth++;
@@ -297,16 +198,15 @@ static void visit_call(struct walk *walk, ref call)
          is_tensor = was_in_tensor || tensor_from_pickle(pickle, call, &tensor);
     if (is_tensor && !was_in_tensor)
         list_tensor(walk, &tensor);
-    json_t *callee = global_of(walk, item_of(pickle, call, CALL_CALLEE));
-    use_global(walk, callee);
+    json_t *callee = list_global(walk->survey, pickle, item_of(pickle, call, CALL_CALLEE));
+    use_global(walk->survey, callee, &walk->path);
     if (!enter(walk, call, is_ordered_dict(pickle, call) ? VISITS_PER_CONTAINER : 1))
         return;
     if (!callee)
         visit(walk, item_of(pickle, call, CALL_CALLEE));
     else if (item_of(pickle, call, CALL_KEYS) || item_of(pickle, call, CALL_ITEMS))
         put_text(callee, "filled", item_of(pickle, call, CALL_KEYS) ? "keys" : "items");
-    if (item_of(pickle, call, CALL_STATE))
-        imply_result_type(walk, call);
+    imply_globals(walk->survey, pickle, call, &walk->path);
     walk->in_tensor = is_tensor;
     visit_call_parts(walk, call, is_tensor);
     walk->in_tensor = was_in_tensor;
@@ -317,7 +217,7 @@ static void visit(struct walk *walk, ref value)
 {
     enum node_kind kind = kind_of(walk->pickle, value);
     if (kind == NODE_GLOBAL) {
-        use_global(walk, global_of(walk, value));
+        use_global(walk->survey, list_global(walk->survey, walk->pickle, value), &walk->path);
     } else if (kind >= NODE_CALL) {
         visit_call(walk, value);
     } else if (kind >= NODE_TUPLE && enter(walk, value, VISITS_PER_CONTAINER)) {
@@ -331,74 +231,10 @@ static void visit(struct walk *walk, ref value)
     }
 }
 
-/* Loading imports every global and restores every storage, even those that the root does not keep. */
-static void list_loose_nodes(struct walk *walk)
-{
-    for (ref value = FIRST_FREE_REF; value < walk->pickle->count && goes_on(walk); value++) {
-        struct storage storage;
-        global_of(walk, value);
-        if (!storage_from_pickle(walk->pickle, value, &storage))
-            continue;
-        uint64_t bytes = size_product(storage.count, storage.dtype ? storage.dtype->size : 1);
-        AUTO_FREE char *record = format_string("%s%s", walk->place->storage_folder, storage.key);
-        survey_once(walk->survey, "devices", storage.device);
-        if (!*storage.key)
-            add_to(walk->survey->description, "tensor_bytes", bytes);
-        else if (!equal(storage.device, "meta"))
-            survey_storage(walk->survey, record, bytes);
-    }
-}
-
-static const char *type_name(const struct pickle *pickle, ref value)
-{
-    static const char *const atoms[FIRST_FREE_REF] = {"NoneType", "bool", "bool",
-                                                      "float",    "int",  "bytearray"};
-    static const char *const kinds[] = {"",      "int",  "str", "bytes", "type",
-                                        "tuple", "list", "set", "dict",  "storage"};
-    struct tensor tensor;
-    if (tensor_from_pickle(pickle, value, &tensor))
-        return "torch.Tensor";
-    if (equal(name_of(pickle, value), "copyreg._reconstructor"))
-        return name_of(pickle, argument_of(pickle, value, 0));
-    enum node_kind kind = kind_of(pickle, value);
-    return kind == NODE_ATOM ? atoms[value] : kind >= NODE_CALL ? name_of(pickle, value) : kinds[kind];
-}
-
-static void list_opcodes(json_t *description, const struct pickle *pickle)
-{
-    json_t *summary = object_at(description, "pickle");
-    unsigned protocol = pickle->protocol;
-    if (!pickle->used[0x80])
-        protocol = pickle->used['q'] || pickle->used['K'] || pickle->used['X'];
-    if (!get(summary, "protocol"))
-        put_int(summary, "protocol", protocol);
-    for (size_t code = 0; code < COUNT_OF(pickle->used); code++)
-        if (pickle->used[code])
-            list_add(array_at(summary, "opcodes"), pickle_opcode_name(code));
-}
-
-void survey_pickle(struct survey *survey, struct pickle *pickle, const struct pickle_place *place)
+void list_entries(struct survey *survey, struct pickle *pickle, const struct pickle_place *place)
 {
     struct walk walk = {.survey = survey, .pickle = pickle, .place = place};
     text_append(&walk.path, place->path);
-    if (place->is_main && !pickle->outcome)
-        put_text(survey->description, "root", type_name(pickle, pickle->root));
-    list_opcodes(survey->description, pickle);
-    list_loose_nodes(&walk);
     visit(&walk, pickle->root);
     text_deinit(&walk.path);
-}
-
-bool survey_pickle_outcome(struct survey *survey, const struct pickle *pickle)
-{
-    if (pickle->outcome == PICKLE_CUT)
-        survey_truncated(survey, "its pickle", 0);
-    else if (pickle->outcome == PICKLE_MALFORMED)
-        survey_damage(survey, "corrupt", "its pickle stops making sense at byte %" PRIu64,
-                      pickle->last_opcode_at);
-    else if (pickle->outcome == PICKLE_TOO_LARGE)
-        survey_limit(survey, "its pickle has more values than fit in %d MB", LIMIT_PICKLE_MEMORY / 1000000);
-    else if (pickle->outcome == PICKLE_OUT_OF_TIME)
-        survey_out_of_time(survey);
-    return pickle->outcome == PICKLE_WHOLE;
 }

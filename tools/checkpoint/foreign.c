@@ -3,7 +3,14 @@
  */
 #include "tools/checkpoint/pickle.h"
 
-enum { TAR_BLOCK = 512, TAR_NAME_SIZE = 100, TAR_SIZE_AT = 124, TAR_SIZE_SIZE = 12, TAR_TYPE_AT = 156 };
+enum {
+    TAR_BLOCK = 512,
+    TAR_NAME_SIZE = 100,
+    TAR_SIZE_AT = 124,
+    TAR_SIZE_SIZE = 12,
+    TAR_TYPE_AT = 156,
+    TAR_MAGIC_AT = 257
+};
 
 static uint64_t tar_member_size(const char *header)
 {
@@ -58,7 +65,7 @@ static void list_members(struct survey *survey, struct tar_member *largest, stru
 
 bool read_tar(struct survey *survey)
 {
-    if (!HEAD_HAS(survey, 257, "ustar"))
+    if (!HEAD_HAS(survey, TAR_MAGIC_AT, "ustar"))
         return false;
     struct tar_member largest = {0}, contents = {0};
     list_members(survey, &largest, &contents);
@@ -109,18 +116,30 @@ static bool read_onnx(struct survey *survey)
     return false;
 }
 
+#define SIGNATURE(format, at, magic)                                                                         \
+    {                                                                                                        \
+        format, magic, at, sizeof(magic) - 1                                                                 \
+    }
+
 bool read_foreign(struct survey *survey)
 {
     static const struct {
         const char *format, *magic;
-        size_t at;
+        size_t at, size;
     } signatures[] = {
-        {"gguf", "GGUF", 0},       {"hdf5", "\x89HDF\r\n\x1a\n", 0}, {"hdf5", "\x89HDF\r\n\x1a\n", 512},
-        {"npy", "\x93NUMPY", 0},   {"flatbuffer", "PTMF", 4},        {"flatbuffer", "ET12", 4},
-        {"flatbuffer", "TFL3", 4},
+        SIGNATURE("gguf", 0, "GGUF"),
+        SIGNATURE("hdf5", 0, "\x89HDF\r\n\x1a\n"),
+        SIGNATURE("hdf5", 512, "\x89HDF\r\n\x1a\n"),
+        SIGNATURE("flatbuffer", 4, "PTMF"),
+        SIGNATURE("flatbuffer", 4, "ET12"),
+        SIGNATURE("flatbuffer", 4, "TFL3"),
+        SIGNATURE("tensorrt", 0, "ftrt\0\0\0\0"),
+        SIGNATURE("apple-double", 0, "\0\5\x16\7\0\2\0\0"),
+        SIGNATURE("image", 0, "\x89PNG\r\n\x1a\n"),
+        SIGNATURE("image", 0, "\xff\xd8\xff"),
     };
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
-        if (head_has(survey, signatures[i].at, signatures[i].magic, strlen(signatures[i].magic))) {
+        if (head_has(survey, signatures[i].at, signatures[i].magic, signatures[i].size)) {
             survey_format(survey, signatures[i].format);
             put_bool(survey->description, "skimmed", true);
             return true;

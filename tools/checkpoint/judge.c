@@ -4,18 +4,16 @@
 #include "tools/checkpoint/history.h"
 
 enum {
-    FIRST_WITH_WEIGHTS_ONLY = VERSION(1, 13),
     FIRST_WITH_SAFE_GLOBALS = VERSION(2, 4),
-    WEIGHTS_ONLY_BY_DEFAULT = VERSION(2, 6),
     FIRST_TO_FILL_ONLY_DICTS = VERSION(2, 10),
     FIRST_TO_REFUSE_LEGACY = VERSION(2, 16),
 };
 
-/* Whether the list, which has a space on either side of each word, has the first `length` bytes of this. */
-static bool is_listed(const char *list, const char *word, size_t length)
+/* The words of the list are parted by spaces. */
+static bool is_among(const char *word, const char *list)
 {
-    AUTO_FREE char *spaced = format_string(" %.*s ", (int)length, word);
-    return contains(list, spaced);
+    AUTO_FREE char *spaced_word = format_string(" %s ", word), *spaced_list = format_string(" %s ", list);
+    return !strchr(word, ' ') && contains(spaced_list, spaced_word);
 }
 
 PRINTF(3) static void add_problem(json_t *verdict, const char *cause, const char *format, ...)
@@ -56,33 +54,38 @@ static bool is_allowed(const char *prefix, const char *name, int torch)
 /* weights_only appends to nothing but lists, and lately sets the items of nothing but its own mappings. */
 static bool cannot_be_filled(const json_t *global, int torch)
 {
-    const char *name = get_text(global, "name");
     return text_is(global, "filled", "items") ||
            (text_is(global, "filled", "keys") && torch >= FIRST_TO_FILL_ONLY_DICTS &&
-            !is_listed(" collections.OrderedDict collections.Counter builtins.dict ", name, strlen(name)));
+            !is_among(get_text(global, "name"), "collections.OrderedDict collections.Counter builtins.dict"));
 }
 
 static bool is_barred_module(const char *module, int torch)
 {
-    return (torch >= VERSION(2, 5) && is_listed(" sys os posix nt ", module, strlen(module))) ||
-           (torch >= VERSION(2, 16) && is_listed(" traceback linecache ", module, strlen(module)));
+    return (torch >= VERSION(2, 5) && is_among(module, "sys os posix nt")) ||
+           (torch >= VERSION(2, 16) && is_among(module, "traceback linecache"));
 }
 
-static void judge_globals(const json_t *description, int torch, json_t *verdict)
+/* No model needs these. */
+static bool is_dangerous(const json_t *global)
 {
-    for_each_item(global, get(description, "globals")) {
-        const char *name = get_text(global, "name");
-        if (is_allowed("safe:", name, torch))
+    return is_among(get_text(global, "module"), "os posix nt subprocess runpy pty socket") ||
+           is_among(get_text(global, "name"),
+                    "builtins.eval builtins.exec builtins.compile builtins.open builtins.__import__");
+}
+
+json_t *checkpoint_blocked(const json_t *globals, int torch)
+{
+    json_t *blocked = new_array();
+    for_each_item(global, globals) {
+        if (is_allowed("safe:", get_text(global, "name"), torch))
             continue;
-        json_t *blocked = push(array_at(verdict, "blocked"), json_deep_copy(global));
-        put_bool(blocked, "never",
+        json_t *copy = push(blocked, json_deep_copy(global));
+        put_bool(copy, "never",
                  torch < FIRST_WITH_SAFE_GLOBALS || cannot_be_filled(global, torch) ||
                      is_barred_module(get_text(global, "module"), torch));
-        if (torch >= WEIGHTS_ONLY_BY_DEFAULT && (starts_with(name, "torch.distributed.tensor.") ||
-                                                 starts_with(name, "torch.distributed.device_mesh.")))
-            put_text(blocked, "import", "torch.distributed.tensor");
-        add_problem(verdict, "blocked-global", "weights_only refuses %s", name);
+        put_bool(copy, "dangerous", is_dangerous(global));
     }
+    return blocked;
 }
 
 static void judge_weights_only(const json_t *description, int torch, json_t *verdict)
@@ -101,67 +104,93 @@ static void judge_weights_only(const json_t *description, int torch, json_t *ver
         add_problem(verdict, "blocked-global",
                     "weights_only cannot read this pickle of protocol %d: it uses %s",
                     (int)get_int(description, "pickle.protocol"), names.data);
-    judge_globals(description, torch, verdict);
+    json_t *blocked = put(verdict, "blocked", checkpoint_blocked(get(description, "globals"), torch));
+    for_each_item(global, blocked)
+        add_problem(verdict, "blocked-global", "weights_only refuses %s", get_text(global, "name"));
 }
 
-/* The text is `before`, the name and `after`. `seen` has the texts that were added. */
-static void add_condition(json_t *verdict, json_t *seen, const char *cause, const char *name, size_t length,
-                          const char *before, const char *after)
+/* `conditions` has each under its text, and so has it once. */
+PRINTF(4)
+static void add_condition(json_t *conditions, const char *cause, const char *name, const char *format, ...)
 {
-    AUTO_FREE char *text = format_string("%s%.*s%s", before, (int)length, name, after);
-    if (json_object_get(seen, text))
-        return;
-    put_bool(seen, text, true);
-    json_t *condition = push(get(verdict, "conditions"), new_object());
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *text = new_vformat(format, arguments);
+    va_end(arguments);
+    json_t *condition = object_at(conditions, as_text(text));
     put_text(condition, "cause", cause);
-    put(condition, "name", new_bytes(name, length));
-    put_text(condition, "text", text);
+    put_text(condition, "name", name);
+    put(condition, "text", text);
+}
+
+/* The package of a module, the namespace of an operator or the type of a device. The caller frees it. */
+static char *first_part(const char *name)
+{
+    return must(strndup(name, strcspn(name, ":.")));
+}
+
+static void require_modules(const json_t *globals, json_t *conditions)
+{
+    static const char always_there[] =
+        "torch __torch__ builtins collections copyreg _codecs argparse pathlib datetime decimal fractions "
+        "functools operator _operator itertools types typing enum re uuid array io logging random os posix "
+        "posixpath sys math time dataclasses queue subprocess";
+    for_each_item(global, globals) {
+        AUTO_FREE char *package = first_part(get_text(global, "module"));
+        if (equal(package, "__main__"))
+            add_condition(conditions, "missing-class", package,
+                          "__main__ defines the classes and functions of the script that saved it");
+        else if (text_is(global, "module", "pathlib._local"))
+            add_condition(conditions, "version-skew", "Python", "Python is 3.13 or newer");
+        else if (!is_among(package, always_there))
+            add_condition(conditions, "missing-class", package, "%s can be imported", package);
+    }
+}
+
+static void require_libraries(const json_t *items, json_t *conditions)
+{
+    static const char registered[] = "aten prim prims quantized _quantized prepacked profiler higher_order "
+                                     "sparse mkldnn mkldnn_prepacked xnnpack rnn cuda";
+    for_each_item(item, items) {
+        AUTO_FREE char *namespace = first_part(get_text(item, "name"));
+        if (!is_among(namespace, registered))
+            add_condition(conditions, "missing-operator", namespace,
+                          "the library that registers %s:: is loaded first", namespace);
+    }
+}
+
+static void require_devices(const json_t *devices, json_t *conditions)
+{
+    for_each_item(device, devices) {
+        AUTO_FREE char *type = first_part(as_text(device));
+        if (*type && !is_among(type, "cpu meta"))
+            add_condition(conditions, "device-unavailable", as_text(device),
+                          "the host has %s, or the tensors are mapped to another device", as_text(device));
+    }
 }
 
 static void judge_conditions(const json_t *description, int torch, json_t *verdict)
 {
-    static const char always_there[] =
-        " torch __torch__ builtins collections copyreg _codecs argparse pathlib datetime decimal fractions "
-        "functools operator _operator itertools types typing enum re uuid array io logging random os posix "
-        "posixpath sys math time dataclasses queue subprocess ";
-    static const char registered[] = " aten prim prims quantized _quantized prepacked profiler higher_order "
-                                     "sparse mkldnn mkldnn_prepacked xnnpack rnn cuda ";
-    AUTO_JSON json_t *seen = new_object();
-    for_each_item(global, get(description, "globals")) {
-        const char *module = get_text(global, "module");
-        size_t length = strcspn(module, ".");
-        if (equal(module, "__main__"))
-            add_condition(verdict, seen, "missing-class", module, length, "",
-                          " defines the classes and functions of the script that saved it");
-        else if (equal(module, "pathlib._local"))
-            add_condition(verdict, seen, "version-skew", "Python", strlen("Python"), "", " is 3.13 or newer");
-        else if (!is_listed(always_there, module, length))
-            add_condition(verdict, seen, "missing-class", module, length, "", " can be imported");
-    }
+    AUTO_JSON json_t *conditions = new_object();
+    require_modules(get(description, "globals"), conditions);
     if (get_int(description, "pickle.protocol") == 5 && torch < VERSION(2, 0))
-        add_condition(verdict, seen, "version-skew", "Python", strlen("Python"), "", " is 3.8 or newer");
+        add_condition(conditions, "version-skew", "Python", "Python is 3.8 or newer");
     if (has_text(description, "oldest_numpy"))
-        add_condition(verdict, seen, "version-skew", "numpy", strlen("numpy"), "", " is 1.26 or newer");
-    const char *const lists[] = {"operators", "custom_classes"};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for_each_item(item, get(description, lists[i])) {
-            const char *name = get_text(item, "name");
-            if (!is_listed(registered, name, strcspn(name, ":.")))
-                add_condition(verdict, seen, "missing-operator", name, strcspn(name, ":."),
-                              "the library that registers ", ":: is loaded first");
-        }
-    }
-    for_each_item(device, get(description, "devices")) {
-        const char *name = as_text(device);
-        if (*name && !is_listed(" cpu meta ", name, strcspn(name, ":")))
-            add_condition(verdict, seen, "device-unavailable", name, strlen(name), "the host has ",
-                          ", or the tensors are mapped to another device");
-    }
+        add_condition(conditions, "version-skew", "numpy", "numpy is %s or newer",
+                      get_text(description, "oldest_numpy"));
+    require_libraries(get(description, "operators"), conditions);
+    require_libraries(get(description, "custom_classes"), conditions);
+    require_devices(get(description, "devices"), conditions);
+    const char *text;
+    json_t *condition;
+    json_object_foreach(conditions, text, condition)
+        push(get(verdict, "conditions"), json_incref(condition));
 }
 
 json_t *checkpoint_judge(const json_t *description, int torch, enum weights_only weights_only)
 {
-    const char *format = get_text(description, "format");
+    static const char readable[] = "torch-zip torch-legacy torch-tar torchscript torch-export torch-aoti "
+                                   "torch-package pickle joblib safetensors";
     bool is_restricted = text_is(description, "loader", "torch.load") && torch >= FIRST_WITH_WEIGHTS_ONLY &&
                          (weights_only == WEIGHTS_ONLY_ON ||
                           (weights_only == WEIGHTS_ONLY_DEFAULT && torch >= WEIGHTS_ONLY_BY_DEFAULT));
@@ -173,10 +202,7 @@ json_t *checkpoint_judge(const json_t *description, int torch, enum weights_only
     array_at(verdict, "conditions");
     if (has_text(description, "damage"))
         add_problem(verdict, "damaged", "%s", get_text(description, "damage"));
-    if (is_listed(" torch-zip torch-legacy torch-tar torchscript torch-export torch-aoti torch-package "
-                  "pickle joblib "
-                  "safetensors ",
-                  format, strlen(format))) {
+    if (is_among(get_text(description, "format"), readable)) {
         judge_requirements(description, torch, verdict);
         if (is_restricted)
             judge_weights_only(description, torch, verdict);

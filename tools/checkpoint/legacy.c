@@ -21,24 +21,40 @@ static void note_trailing_bytes(struct survey *survey, const struct cursor *curs
         put_int(survey->description, "trailing_bytes", cursor_left(cursor));
 }
 
+/* A storage starts with the number of its elements. One whose size is not known is believed. */
+static bool has_right_count(const struct survey *survey, uint64_t at, const json_t *needed)
+{
+    enum { WIDEST_ELEMENT = 16 };
+    uint8_t field[sizeof(int64_t)];
+    if (!needed || source_read(&survey->source, at, field, sizeof field) < sizeof field)
+        return true;
+    uint64_t count = little_endian(field, sizeof field), bytes = json_integer_value(needed);
+    return count ? bytes % count == 0 && bytes / count <= WIDEST_ELEMENT : !bytes;
+}
+
 static void check_storages(struct survey *survey, const struct pickle *keys, struct cursor *cursor)
 {
     AUTO_JSON json_t *whole = new_object();
-    const char *cut = NULL;
-    for (size_t i = 0; i < count_of(keys, keys->root); i++) {
+    uint64_t miscounted_at = 0;
+    for (size_t i = 0; i < count_of(keys, keys->root) && !survey_out_of_time(survey); i++) {
         const char *key = text_of(keys, item_of(keys, keys->root, i));
-        uint64_t bytes = json_integer_value(json_object_get(survey->storages, key));
-        cursor->at = size_sum(cursor->at, size_sum(sizeof(int64_t), bytes));
-        if (cursor->at <= survey->source.size)
+        const json_t *needed = json_object_get(survey->storages, key);
+        if (!miscounted_at && !has_right_count(survey, cursor->at, needed))
+            miscounted_at = cursor->at;
+        cursor->at = size_sum(cursor->at, size_sum(sizeof(int64_t), json_integer_value(needed)));
+        if (cursor->at <= survey->source.size && !miscounted_at)
             put_bool(whole, key, true);
-        else if (!cut)
-            cut = key;
     }
-    if (cut) {
+    if (miscounted_at && !survey_ends_in_zeros(survey)) {
+        survey_damage(survey, "corrupt",
+                      "the data at byte %" PRIu64 " is not that of the tensor that belongs there",
+                      miscounted_at);
+    } else if (miscounted_at || cursor->at > survey->source.size) {
         survey_truncated(survey, "its tensors' data", cursor->at);
         survey_losses(survey, whole);
     }
-    note_trailing_bytes(survey, cursor);
+    if (!survey_is_limited(survey))
+        note_trailing_bytes(survey, cursor);
 }
 
 bool read_legacy(struct survey *survey)
@@ -74,17 +90,18 @@ static bool starts_as_usual(const struct survey *survey)
 static bool is_believable(const struct survey *survey, const struct pickle *pickle,
                           const struct cursor *cursor)
 {
-    if (survey->head[0] == 0x80)
+    enum { PROTO_SIZE = 2, BYTES_AS_PROOF = 32 };
+    if (survey->head[0] == OPCODE_PROTO)
         return survey->head_size == 1 ||
-               (pickle->used[0x80] && pickle->protocol >= 2 &&
-                (pickle->outcome != PICKLE_MALFORMED || pickle->last_opcode_at > 2));
+               (pickle->used[OPCODE_PROTO] && pickle->protocol >= 2 &&
+                (pickle->outcome != PICKLE_MALFORMED || pickle->last_opcode_at > PROTO_SIZE));
     bool remembers = pickle->used['p'] || pickle->used['q'];
     if (pickle->outcome == PICKLE_WHOLE)
         return remembers || !cursor_left(cursor);
     if (pickle->outcome == PICKLE_CUT && starts_as_usual(survey))
         return true;
     return remembers && strchr("(c]}", survey->head[0]) &&
-           (pickle->outcome != PICKLE_MALFORMED || pickle->last_opcode_at > 32);
+           (pickle->outcome != PICKLE_MALFORMED || pickle->last_opcode_at > BYTES_AS_PROOF);
 }
 
 bool read_plain_pickle(struct survey *survey)
@@ -97,9 +114,14 @@ bool read_plain_pickle(struct survey *survey)
     survey_format(survey, "pickle");
     survey_pickle(survey, &pickle, &(struct pickle_place){"", "", true});
     /* joblib puts each array's raw bytes between two opcodes. */
-    if (json_object_get(get(survey->named, "globals"), "joblib.numpy_pickle.NumpyArrayWrapper"))
+    if (json_object_get(get(survey->named, "globals"), "joblib.numpy_pickle.NumpyArrayWrapper")) {
         survey_format(survey, "joblib");
-    else if (survey_pickle_outcome(survey, &pickle))
+        put_bool(survey->description, "skimmed", true);
+    } else if (survey_pickle_outcome(survey, &pickle)) {
         note_trailing_bytes(survey, &cursor);
+        /* It refers to records of tensor data, and there are none. */
+        if (json_object_size(survey->storages) && !cursor_left(&cursor))
+            survey_format(survey, "torch-record");
+    }
     return true;
 }

@@ -54,13 +54,16 @@ struct pickle {
     enum pickle_outcome outcome;
     uint64_t last_opcode_at;
     unsigned protocol;
-    bool used[256];
+    bool used[UINT8_MAX + 1];
 };
 
 /* Reads one pickle and leaves the cursor after it. */
 void pickle_init(struct pickle *pickle, struct cursor *cursor);
 void pickle_deinit(struct pickle *pickle);
 #define AUTO_PICKLE AUTO(pickle_deinit)
+
+/* Every pickle of protocol 2 or later starts with this. */
+enum { OPCODE_PROTO = 0x80 };
 
 /* The name that pickletools gives the opcode, or NULL if there is none such. */
 const char *pickle_opcode_name(uint8_t opcode);
@@ -81,6 +84,8 @@ const char *text_of(const struct pickle *pickle, ref value);
 /* "collections.OrderedDict", for that global and for a call of it. */
 const char *name_of(const struct pickle *pickle, ref value);
 ref argument_of(const struct pickle *pickle, ref call, size_t index);
+/* Appends the value as it is typed between brackets. */
+void text_append_key(struct text *text, const struct pickle *pickle, ref key);
 
 /* Where a pickle's values and storages belong in the description. */
 struct pickle_place {

@@ -4,6 +4,8 @@
 
 /* What malloc() keeps beside each block. */
 enum { BLOCK_OVERHEAD = 24 };
+/* How much is shown of a tuple that is a key. */
+enum { ITEMS_OF_KEY = 8 };
 
 /* Python 3 reads protocols 0 to 2 with Python 2's names, and writes them so too. */
 static const struct {
@@ -124,4 +126,41 @@ ref argument_of(const struct pickle *pickle, ref call, size_t index)
     if (kind_of(pickle, call) < NODE_CALL)
         return REF_NONE;
     return item_of(pickle, item_of(pickle, call, CALL_ARGUMENTS), index);
+}
+
+static void append_key(struct text *text, const struct pickle *pickle, ref key, int depth)
+{
+    static const char *const atoms[FIRST_FREE_REF] = {"None", "False", "True", "<float>", "<int>", "<bytes>"};
+    switch (kind_of(pickle, key)) {
+    case NODE_ATOM:
+        text_append(text, atoms[key]);
+        break;
+    case NODE_INTEGER:
+        text_printf(text, "%" PRId64, integer_of(pickle, key));
+        break;
+    case NODE_BYTES:
+    case NODE_TEXT:
+        text_append(text, kind_of(pickle, key) == NODE_BYTES ? "b" : "");
+        text_append_literal(text, pickle->nodes[key].text, pickle->nodes[key].count);
+        break;
+    case NODE_TUPLE:
+        text_append_char(text, '(');
+        for (size_t i = 0; i < count_of(pickle, key); i++) {
+            text_append(text, i ? ", " : "");
+            if (depth || i == ITEMS_OF_KEY) {
+                text_append(text, "...");
+                break;
+            }
+            append_key(text, pickle, item_of(pickle, key, i), depth + 1);
+        }
+        text_append(text, count_of(pickle, key) == 1 ? ",)" : ")");
+        break;
+    default:
+        text_printf(text, "<%s>", *name_of(pickle, key) ? name_of(pickle, key) : "object");
+    }
+}
+
+void text_append_key(struct text *text, const struct pickle *pickle, ref key)
+{
+    append_key(text, pickle, key, 0);
 }

@@ -7,6 +7,8 @@
 
 /* Pages put their title after any amount of style and script. */
 enum { TEXT_READ = 1 << 18, LONGEST_TITLE = 160, LONGEST_REFUSAL = 1024 };
+/* Binary data does not go on for long without a control character. */
+enum { SHORTEST_TEXT = 3, SURELY_TEXT = 64 };
 
 /* Appends the start of the file without its byte-order mark. Of UTF-16 only ASCII is kept. */
 static void read_start(const struct survey *survey, struct text *text)
@@ -34,7 +36,7 @@ static bool is_text(const struct text *text)
             return false;
         foreign += c >= 0x7f;
     }
-    return size > 2 && (size > 64 || foreign * 2 < size);
+    return size >= SHORTEST_TEXT && (size > SURELY_TEXT || foreign * 2 < size);
 }
 
 /* The value on the pointer's line with this key, or "". */
@@ -154,6 +156,13 @@ static void read_refusal(json_t *summary, const char *text)
     }
 }
 
+/* Git without core.symlinks, and some archivers, write where a link leads into a file of its name. */
+static bool is_link(const char *text)
+{
+    return (starts_with(text, "../") || starts_with(text, "/annex/objects/")) &&
+           !text[strcspn(text, " \n") + ends_with(text, "\n")];
+}
+
 bool read_plain_text(struct survey *survey)
 {
     AUTO_TEXT struct text start = {0};
@@ -163,6 +172,10 @@ bool read_plain_text(struct survey *survey)
     const char *text = start.data + strspn(start.data, " \t\r\n");
     if (read_pointer(survey, text))
         return true;
+    if (is_link(text)) {
+        survey_format(survey, "link");
+        return true;
+    }
     json_t *summary = object_at(survey->description, "text");
     put_bool(summary, "error", false);
     if (*text == '<') {

@@ -7,8 +7,6 @@
 #include "tools/base/deadline.h"
 #include "tools/checkpoint/history.h"
 
-enum { LAST_WITH_TORCHSCRIPT = VERSION(2, 15) };
-
 PRINTF(4)
 static void require(json_t *description, struct span span, const json_t *place, const char *format, ...)
 {

@@ -28,11 +28,20 @@ void survey_damage(struct survey *survey, const char *state, const char *format,
     va_end(arguments);
 }
 
-/* Downloaders that reserve the file's size first leave zeros where nothing has arrived. */
-static bool ends_in_zeros(const struct source *source)
+void survey_altered(struct survey *survey, const char *how, const char *clause)
+{
+    if (!survey_is_whole(survey) && !text_is(survey->description, "state", "corrupt"))
+        return;
+    put_text(survey->description, "state", "corrupt");
+    put_text(survey->description, "damage", clause);
+    put_text(survey->description, "altered", how);
+}
+
+bool survey_ends_in_zeros(const struct survey *survey)
 {
     static const uint8_t zeros[512];
     uint8_t tail[sizeof zeros];
+    const struct source *source = &survey->source;
     return source->size >= sizeof tail &&
            source_read(source, source->size - sizeof tail, tail, sizeof tail) == sizeof tail &&
            memcmp(tail, zeros, sizeof tail) == 0;
@@ -47,7 +56,7 @@ void survey_truncated(struct survey *survey, const char *part, uint64_t expected
         text_append(&clause, "; at least ");
         text_append_size(&clause, expected_size - size);
         text_append(&clause, expected_size - size == 1 ? " is missing" : " are missing");
-    } else if (ends_in_zeros(&survey->source)) {
+    } else if (survey_ends_in_zeros(survey)) {
         text_append(&clause, "; its last bytes are zeros");
     }
     survey_damage(survey, "truncated", "%s", text_string(&clause));
@@ -87,8 +96,8 @@ uint64_t survey_inflation_limit(const struct survey *survey)
 
 void survey_refuse_inflation(struct survey *survey)
 {
-    survey_limit(survey, "it inflates to more than %d GB plus %d times its size",
-                 LIMIT_INFLATED_BYTES / 1000000000, LIMIT_INFLATION_RATIO);
+    survey_limit(survey, "it inflates to more than %d GB plus %d times its size", LIMIT_INFLATED_BYTES / GB,
+                 LIMIT_INFLATION_RATIO);
 }
 
 void survey_progress(const struct survey *survey, uint64_t done)

@@ -9,6 +9,8 @@
 
 #include "tools/checkpoint/checkpoint.h"
 
+enum { MB = 1000 * 1000, GB = 1000 * MB };
+
 /* Each is far above what a real checkpoint needs. The sizes of files and of tensors have no limit. */
 enum {
     LIMIT_RECORDS = 1000000,
@@ -16,12 +18,12 @@ enum {
     LIMIT_NAMES = 50000, /* distinct globals, operators, custom classes or devices */
     LIMIT_DEPTH = 4000,
     LIMIT_DIMENSIONS = 64,
-    LIMIT_PICKLE_MEMORY = 512000000, /* for the structure; the contents of arrays and strings are skipped */
-    LIMIT_PATH_BYTES = 128000000,    /* all paths together */
-    LIMIT_JSON_BYTES = 100000000,    /* a table of tensors; safetensors sets the same */
-    LIMIT_LOADED_BYTES = 512000000,  /* code, graphs and compressed pickles together, once inflated */
+    LIMIT_PICKLE_MEMORY = 512 * MB, /* for the structure; the contents of arrays and strings are skipped */
+    LIMIT_PATH_BYTES = 128 * MB,    /* all paths together */
+    LIMIT_JSON_BYTES = 100 * MB,    /* a table of tensors; safetensors sets the same */
+    LIMIT_LOADED_BYTES = 512 * MB,  /* code, graphs and compressed pickles together, once inflated */
     /* Verifying inflates this many bytes, and LIMIT_INFLATION_RATIO more for each byte of the file. */
-    LIMIT_INFLATED_BYTES = 1000000000,
+    LIMIT_INFLATED_BYTES = GB,
     LIMIT_INFLATION_RATIO = 100,
 };
 
@@ -45,11 +47,15 @@ bool read_archive(struct survey *survey);
 bool read_compressed(struct survey *survey);
 bool read_foreign(struct survey *survey);
 bool read_legacy(struct survey *survey);
+bool read_npy(struct survey *survey);
 bool read_plain_pickle(struct survey *survey);
 bool read_plain_text(struct survey *survey);
 bool read_safetensors(struct survey *survey);
 bool read_tar(struct survey *survey);
 bool read_torch7(struct survey *survey);
+
+/* After the readers: finds whether a file that makes no sense has been treated as text. */
+void survey_text_conversion(struct survey *survey);
 
 /* Whether the file has these bytes at this offset, which is within the head. */
 #define HEAD_HAS(survey, at, literal) head_has(survey, at, literal, sizeof(literal) - 1)
@@ -62,9 +68,13 @@ void survey_format(struct survey *survey, const char *format);
 
 /* The first damage stands. */
 PRINTF(3) void survey_damage(struct survey *survey, const char *state, const char *format, ...);
+/* The file is corrupt, and this is `how` (checkpoint.h). That replaces any other clause for corruption. */
+void survey_altered(struct survey *survey, const char *how, const char *clause);
 /* The file ends inside `part`: "its header". `expected_size` is 0 if it is not known. */
 void survey_truncated(struct survey *survey, const char *part, uint64_t expected_size);
 bool survey_is_whole(const struct survey *survey);
+/* Downloaders that reserve the file's size first leave zeros where nothing has arrived. */
+bool survey_ends_in_zeros(const struct survey *survey);
 
 PRINTF(2) void survey_limit(struct survey *survey, const char *format, ...);
 /* After a limit, what seems to be missing may only be unread. */

@@ -2,7 +2,7 @@
 
 #include <minizip/unzip.h>
 
-enum { LONGEST_COMMENT = UINT16_MAX, LONGEST_NAME = 4096 };
+enum { LONGEST_COMMENT = UINT16_MAX, COMMENT_LENGTH_AT = 20, LONGEST_NAME = 4096 };
 
 /* minizip reads byte by byte, so its stream is a cursor. */
 static voidpf stream_open(voidpf stream, const void *name, int mode)
@@ -89,12 +89,12 @@ static bool read_extents(struct cursor *cursor, struct zip_record *record, uint6
     uint8_t entry[ZIP_DIRECTORY_ENTRY_SIZE];
     if (!cursor_read(cursor, entry, sizeof entry) || memcmp(entry, "PK\1\2", 4) != 0)
         return false;
-    record->packed_size = little_endian(entry + 20, 4);
-    record->size = little_endian(entry + 24, 4);
-    *header_at = little_endian(entry + 42, 4);
-    cursor->at += little_endian(entry + 28, 2);
+    record->packed_size = little_endian(entry + ENTRY_PACKED_SIZE, 4);
+    record->size = little_endian(entry + ENTRY_SIZE, 4);
+    *header_at = little_endian(entry + ENTRY_HEADER_AT, 4);
+    cursor->at += little_endian(entry + ENTRY_NAME_LENGTH, 2);
     uint64_t *const numbers[] = {&record->size, &record->packed_size, header_at};
-    zip_widen(cursor, cursor->at + little_endian(entry + 30, 2), numbers, COUNT_OF(numbers));
+    zip_widen(cursor, cursor->at + little_endian(entry + ENTRY_EXTRA_LENGTH, 2), numbers, COUNT_OF(numbers));
     return true;
 }
 
@@ -103,11 +103,12 @@ static void locate_data(const struct source *source, uint64_t header_at, struct 
     uint8_t header[ZIP_LOCAL_HEADER_SIZE + LONGEST_NAME] = {0};
     size_t name_length = strlen(record->name);
     source_read(source, header_at, header, ZIP_LOCAL_HEADER_SIZE + name_length);
-    record->at = size_sum(header_at, ZIP_LOCAL_HEADER_SIZE + little_endian(header + 26, 2) +
-                                         little_endian(header + 28, 2));
+    record->at = size_sum(header_at, ZIP_LOCAL_HEADER_SIZE + little_endian(header + LOCAL_NAME_LENGTH, 2) +
+                                         little_endian(header + LOCAL_EXTRA_LENGTH, 2));
     if (memcmp(header, "PK\3\4", 4) != 0 ||
         memcmp(header + ZIP_LOCAL_HEADER_SIZE, record->name, name_length) != 0 ||
-        little_endian(header + 8, 2) != record->method || (header[6] & 1) != record->is_encrypted)
+        little_endian(header + LOCAL_METHOD, 2) != record->method ||
+        (header[LOCAL_FLAGS] & ZIP_ENCRYPTED) != record->is_encrypted)
         record->problem = "has a damaged header";
     else if (size_sum(record->at, record->packed_size) > source->size)
         record->problem = "reaches past the end of the file";
@@ -129,7 +130,7 @@ static bool read_entries(struct zip *zip, unzFile file)
         struct zip_record record = {.name = name,
                                     .crc = entry.crc,
                                     .method = entry.compression_method,
-                                    .is_encrypted = entry.flag & 1};
+                                    .is_encrypted = entry.flag & ZIP_ENCRYPTED};
         cursor.at = unzGetOffset64(file);
         if (!read_extents(&cursor, &record, &header_at))
             return false;
@@ -167,7 +168,7 @@ uint64_t zip_directory_end(const struct source *source, uint64_t at)
     uint8_t record[ZIP_END_RECORD_SIZE];
     if (source_read(source, at, record, sizeof record) < sizeof record || memcmp(record, "PK\5\6", 4) != 0)
         return 0;
-    uint64_t end = at + sizeof record + little_endian(record + 20, 2);
+    uint64_t end = at + sizeof record + little_endian(record + COMMENT_LENGTH_AT, 2);
     return end <= source->size ? end : 0;
 }
 

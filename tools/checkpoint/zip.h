@@ -10,6 +10,26 @@
 
 enum { ZIP_STORED = 0, ZIP_DEFLATED = 8 };
 enum { ZIP_LOCAL_HEADER_SIZE = 30, ZIP_DIRECTORY_ENTRY_SIZE = 46, ZIP_END_RECORD_SIZE = 22 };
+enum zip_flag { ZIP_ENCRYPTED = 1, ZIP_HAS_DESCRIPTOR = 8 };
+
+/* Where the fields lie in a record's own header, and in its entry of the directory. */
+enum {
+    LOCAL_FLAGS = 6,
+    LOCAL_METHOD = 8,
+    LOCAL_CRC = 14,
+    LOCAL_PACKED_SIZE = 18,
+    LOCAL_SIZE = 22,
+    LOCAL_NAME_LENGTH = 26,
+    LOCAL_EXTRA_LENGTH = 28
+};
+enum {
+    ENTRY_PACKED_SIZE = 20,
+    ENTRY_SIZE = 24,
+    ENTRY_NAME_LENGTH = 28,
+    ENTRY_EXTRA_LENGTH = 30,
+    ENTRY_COMMENT_LENGTH = 32,
+    ENTRY_HEADER_AT = 42
+};
 
 struct zip_record {
     char *name;
@@ -27,6 +47,7 @@ enum zip_ending {
     ZIP_CUT_IN_RECORD,    /* `cut_record` has its name, unless the cut is in its header */
     ZIP_CUT_IN_DIRECTORY, /* every record is there */
     ZIP_BAD_DIRECTORY,    /* nothing is missing at the end, but it cannot be read */
+    ZIP_SHIFTED,          /* nothing is missing at the end, but the records cannot be followed to it */
     ZIP_BAD_HEADER,       /* at `end` there is neither a record nor the directory */
 };
 

@@ -5,11 +5,12 @@
 #include "tools/checkpoint/zip.h"
 
 enum {
-    HAS_DESCRIPTOR = 8,
     DESCRIPTOR_SIZE = 16,
     DESCRIPTOR_64_SIZE = 24,
     SEARCH_STEP = 1 << 16,
     LOCATOR_SIZE = 20,
+    /* An end record, with room for what a conversion of text adds to it. */
+    TAIL_SIZE = 64,
 };
 
 /* If the record's descriptor is at `at`, completes the record and returns the descriptor's size. */
@@ -57,6 +58,16 @@ static size_t find_descriptor(struct zip *zip, struct zip_record *record)
     return 0;
 }
 
+/* An archive that is stored in a record has an end of its own, and the cut may come just after that. */
+static bool has_own_end(const struct source *source, const struct zip_record *record)
+{
+    char start[4] = "", tail[TAIL_SIZE];
+    struct source data = source_slice(source, record->at, source->size);
+    source_read(&data, 0, start, sizeof start);
+    size_t size = source_read(&data, data.size - lesser(data.size, sizeof tail), tail, sizeof tail);
+    return memcmp(start, "PK\3\4", sizeof start) != 0 && memmem(tail, size, "PK\5\6", 4);
+}
+
 static bool salvage_record(struct zip *zip)
 {
     struct cursor cursor = {.source = &zip->source, .at = zip->end};
@@ -64,24 +75,26 @@ static bool salvage_record(struct zip *zip)
     zip->ending = ZIP_CUT_IN_RECORD;
     if (!cursor_read(&cursor, header, sizeof header))
         return false;
-    size_t name_length = little_endian(header + 26, 2);
+    size_t name_length = little_endian(header + LOCAL_NAME_LENGTH, 2);
     AUTO_FREE char *name = allocate(name_length + 1, 1);
     if (!cursor_read(&cursor, name, name_length))
         return false;
     struct zip_record record = {.name = name,
-                                .at = cursor.at + little_endian(header + 28, 2),
-                                .packed_size = little_endian(header + 18, 4),
-                                .size = little_endian(header + 22, 4),
-                                .crc = little_endian(header + 14, 4),
-                                .method = little_endian(header + 8, 2),
-                                .is_encrypted = header[6] & 1};
+                                .at = cursor.at + little_endian(header + LOCAL_EXTRA_LENGTH, 2),
+                                .packed_size = little_endian(header + LOCAL_PACKED_SIZE, 4),
+                                .size = little_endian(header + LOCAL_SIZE, 4),
+                                .crc = little_endian(header + LOCAL_CRC, 4),
+                                .method = little_endian(header + LOCAL_METHOD, 2),
+                                .is_encrypted = header[LOCAL_FLAGS] & ZIP_ENCRYPTED};
     uint64_t *const sizes[] = {&record.size, &record.packed_size};
     zip_widen(&cursor, record.at, sizes, COUNT_OF(sizes));
-    size_t descriptor = header[6] & HAS_DESCRIPTOR ? find_descriptor(zip, &record) : 0;
+    size_t descriptor = header[LOCAL_FLAGS] & ZIP_HAS_DESCRIPTOR ? find_descriptor(zip, &record) : 0;
     uint64_t end = size_sum(record.at + descriptor, record.packed_size);
-    if ((header[6] & HAS_DESCRIPTOR && !descriptor) || end > zip->source.size) {
+    if ((header[LOCAL_FLAGS] & ZIP_HAS_DESCRIPTOR && !descriptor) || end > zip->source.size) {
         if (survey_out_of_time(zip->survey))
             zip->ending = ZIP_UNREAD;
+        else if (has_own_end(&zip->source, &record))
+            zip->ending = ZIP_SHIFTED;
         zip->cut_record = TAKE(name);
         return false;
     }
@@ -102,8 +115,9 @@ static void follow_directory(struct zip *zip)
         if (!cursor_read(&cursor, entry, lesser(sizeof entry, cursor_left(&cursor))) || cursor.at - at < 4)
             return;
         if (!memcmp(entry, "PK\1\2", 4)) {
-            size = sizeof entry + little_endian(entry + 28, 2) + little_endian(entry + 30, 2) +
-                   little_endian(entry + 32, 2);
+            size = sizeof entry + little_endian(entry + ENTRY_NAME_LENGTH, 2) +
+                   little_endian(entry + ENTRY_EXTRA_LENGTH, 2) +
+                   little_endian(entry + ENTRY_COMMENT_LENGTH, 2);
         } else if (!memcmp(entry, "PK\6\6", 4)) {
             size = size_sum(12, little_endian(entry + 4, 8));
         } else if (!memcmp(entry, "PK\6\7", 4)) {

@@ -117,6 +117,33 @@ static enum status inspect_file(const char *path, const struct request *request)
     return status;
 }
 
+static bool is_known_release(int torch)
+{
+    enum { LAST_OF_1 = VERSION(1, 13) };
+    return (torch >= TORCH_OLDEST && torch <= LAST_OF_1) || (torch >= VERSION(2, 0) && torch <= TORCH_NEWEST);
+}
+
+static int read_release(const char *argument, struct request *request)
+{
+    request->torch = version_parse(argument + (*argument == 'v'));
+    if (!request->torch)
+        return usage_error("--for-torch takes a version such as 1.8, not '%s'", argument);
+    if (!is_known_release(request->torch))
+        return usage_error("--for-torch knows the releases from 1.4 to 2.16, and not %s", argument);
+    return EXIT_SUCCESS;
+}
+
+static int read_weights_only(const char *argument, struct request *request)
+{
+    if (!strcasecmp(argument, "yes") || !strcasecmp(argument, "true"))
+        request->weights_only = WEIGHTS_ONLY_ON;
+    else if (!strcasecmp(argument, "no") || !strcasecmp(argument, "false"))
+        request->weights_only = WEIGHTS_ONLY_OFF;
+    else
+        return usage_error("--weights-only takes yes or no, not '%s'", argument);
+    return EXIT_SUCCESS;
+}
+
 static int read_options(int argc, char **argv, struct request *request)
 {
     static const struct option options[] = {
@@ -128,23 +155,13 @@ static int read_options(int argc, char **argv, struct request *request)
         request->inspection.verify |= option == 'v';
         request->lists_all |= option == 'a';
         request->prints_json |= option == 'j';
-        if (option == 't') {
-            request->torch = version_parse(optarg + (*optarg == 'v'));
-            if (!request->torch)
-                return usage_error("--for-torch takes a version such as 1.8, not '%s'", optarg);
-            if (request->torch < TORCH_OLDEST || request->torch > TORCH_NEWEST ||
-                (request->torch > VERSION(1, 13) && request->torch < VERSION(2, 0)))
-                return usage_error("--for-torch knows the releases from 1.4 to 2.16, and not %s", optarg);
-        } else if (option == 'w') {
-            bool is_on = !strcasecmp(optarg, "yes") || !strcasecmp(optarg, "true");
-            if (!is_on && strcasecmp(optarg, "no") != 0 && strcasecmp(optarg, "false") != 0)
-                return usage_error("--weights-only takes yes or no, not '%s'", optarg);
-            request->weights_only = is_on ? WEIGHTS_ONLY_ON : WEIGHTS_ONLY_OFF;
-        }
+        if ((option == 't' && read_release(optarg, request) != EXIT_SUCCESS) ||
+            (option == 'w' && read_weights_only(optarg, request) != EXIT_SUCCESS))
+            return EXIT_USAGE;
     }
     if (request->weights_only && !request->torch)
         return usage_error("--weights-only needs --for-torch");
-    if (request->weights_only == WEIGHTS_ONLY_ON && request->torch < VERSION(1, 13))
+    if (request->weights_only == WEIGHTS_ONLY_ON && request->torch < FIRST_WITH_WEIGHTS_ONLY)
         return usage_error("PyTorch has no weights_only before 1.13");
     return optind < argc ? EXIT_SUCCESS : usage_error("a file is needed");
 }

@@ -9,11 +9,16 @@
 
 enum { MAX_SOURCE_BYTES = 4 << 20 };
 
+static bool is_word_character(char c)
+{
+    return isalnum((uint8_t)c) || c == '_' || c & 0x80;
+}
+
 /* A name from a file must not lead out of the folder, nor be taken for a pattern. */
 static bool is_module_name(const char *module)
 {
     for (const char *c = module; *c; c++)
-        if (!isalnum((uint8_t)*c) && *c != '_' && *c != '-' && !(*c & 0x80) && !(*c == '.' && c[1] != '.'))
+        if (!is_word_character(*c) && *c != '-' && !(*c == '.' && c[1] != '.'))
             return false;
     return *module && *module != '.';
 }
@@ -59,6 +64,14 @@ static bool searches_archives(const json_t *load)
     return false;
 }
 
+static bool has_word(const char *source, const char *word)
+{
+    for (const char *at = source; *word && (at = strstr(at, word)); at++)
+        if ((at == source || !is_word_character(at[-1])) && !is_word_character(at[strlen(word)]))
+            return true;
+    return false;
+}
+
 static bool source_lacks(const char *stem, const char *name)
 {
     AUTO_FREE char *path = format_string(is_folder(stem) ? "%s/__init__.py" : "%s.py", stem);
@@ -68,7 +81,7 @@ static bool source_lacks(const char *stem, const char *name)
     for (size_t i = 0; i < COUNT_OF(makes_names); i++)
         if (contains(text_string(&source), makes_names[i]))
             return false;
-    return !error && !contains(text_string(&source), name);
+    return !error && !has_word(text_string(&source), name);
 }
 
 static bool lacks_name(const json_t *load, const char *module, const char *stem, const char *name)

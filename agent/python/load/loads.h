@@ -9,12 +9,15 @@
  *   legacy_route    torch.load saw no zip archive where it started to read
  *   past_header     it then found the old format's magic number there
  *   weights_only    whether that was in force, if this PyTorch has it
+ *   forced          it is the environment that turns it on
  *   allowed[]       the globals that the program has added to its list
  *   refused         the failure is the weights_only unpickler's
  *   placing         it came from the code that puts a storage on its device
  *   map_location    the device that the call named, or "custom"
  *   nested_tensors  it came from a tensor that plain pickle had written
- *   recursion       {class, file, line} of a __getattr__ that called itself without end
+ *   getattr         {class, file, line} of a __getattr__ that failed on an object not yet filled in
+ *   importing       the module that the load was importing when it failed
+ *   unpacked        the call was given a folder that holds a data.pkl
  *   logged_error    the message of an earlier error, which the loader only logged
  *   missing_module  the name in an ImportError
  *   search_path[], modules[]   where modules are looked for, and those that need no looking for
@@ -30,6 +33,9 @@
 
 /* In the clone: states what can be imported. */
 void state_imports(PyObject *exception, struct capture *capture);
+
+/* In the clone: adds to the open `load` what the innermost `count` frames, which the load called, show. */
+void state_inner_code(const struct stack *stack, int count, PyObject *exception, struct capture *capture);
 
 /* In the clone: states how far the torch.load in this frame got, and by which rules. */
 void state_torch_load(const struct frame *frame, const struct stack *stack, PyObject *exception,

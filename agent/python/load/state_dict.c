@@ -7,10 +7,12 @@
  *   cut_short                there were more keys than are listed
  *   model[]                  {key, shape[]?} of every parameter and saved buffer
  *   tables[]                 what was given and each mapping or module inside it:
- *                            {path, module?: true, entries[]: {key, shape[]?: for a tensor}}
+ *                            {path, module?: true, entries[]: {key, shape[]?: for a tensor, array?: for one
+ * of NumPy}}
  *
  * For an optimizer, `optimizer` instead: {groups[], saved_groups[]?: the sizes of both,
- * nested?: the path of an optimizer's state inside what was given}.
+ * nested?: the path of an optimizer's state inside what was given, whole: it was given an optimizer,
+ * lacks?: the first of its settings that the saved groups do not have}.
  */
 #include "agent/python/clone.h"
 #include "agent/python/names.h"
@@ -61,6 +63,8 @@ static void state_entry(struct listing *listing, const char *prefix, PyObject *k
             fact_int(listing->capture, NULL, int_of(item_at(shape, i), -1));
         fact_end(listing->capture);
     }
+    if (is_a(value, "numpy", "ndarray"))
+        fact_bool(listing->capture, "array", true);
     fact_end(listing->capture);
 }
 
@@ -191,12 +195,20 @@ static void state_group_sizes(struct capture *capture, const char *name, PyObjec
 
 static void state_optimizer(const struct frame *frame, PyObject *given, struct capture *capture)
 {
-    PyObject *key, *value;
-    state_group_sizes(capture, "groups", own_attribute(frame_variable(frame, "self"), "param_groups"));
+    PyObject *optimizer = frame_variable(frame, "self"), *key, *value;
+    state_group_sizes(capture, "groups", own_attribute(optimizer, "param_groups"));
     state_group_sizes(capture, "saved_groups", dict_item(given, "param_groups"));
     for (ssize_t at = 0; next_entry(given, &at, &key, &value);)
         if (dict_item(value, "param_groups"))
             fact_text(capture, "nested", step_key(key));
+    fact_bool(capture, "whole", is_a(given, "torch.optim", "Optimizer"));
+    PyObject *saved = item_at(dict_item(given, "param_groups"), 0);
+    for (ssize_t at = 0; saved && next_entry(own_attribute(optimizer, "defaults"), &at, &key, &value);) {
+        if (!dict_item(saved, text_of(key))) {
+            fact_text(capture, "lacks", text_of(key));
+            break;
+        }
+    }
 }
 
 static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)

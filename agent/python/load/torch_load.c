@@ -1,6 +1,8 @@
 /*
  * Reads from PyTorch's own frames how far a load got. Their names have outlasted every message.
  */
+#include <stdlib.h>
+
 #include "agent/python/guard.h"
 #include "agent/python/load/loads.h"
 #include "agent/python/names.h"
@@ -40,6 +42,13 @@ static void state_allowed(struct capture *capture)
     fact_end(capture);
 }
 
+/* PyTorch takes 1, y, yes and true. */
+static bool is_forced(void)
+{
+    const char *value = getenv("TORCH_FORCE_WEIGHTS_ONLY_LOAD");
+    return value && *value && strchr("1yYtT", *value);
+}
+
 void state_torch_load(const struct frame *frame, const struct stack *stack, PyObject *exception,
                       struct capture *capture)
 {
@@ -50,6 +59,7 @@ void state_torch_load(const struct frame *frame, const struct stack *stack, PyOb
     fact_object(capture, "load");
     state_route(first_stack.count ? &first_stack : stack, capture);
     fact_bool(capture, "weights_only", weights_only);
+    fact_bool(capture, "forced", is_forced());
     if (weights_only)
         state_allowed(capture);
     fact_end(capture);
@@ -57,13 +67,22 @@ void state_torch_load(const struct frame *frame, const struct stack *stack, PyOb
 
 static bool places_storage(const struct frame *frame)
 {
-    static const char *const functions[] = {"default_restore_location", "validate_cuda_device",
-                                            "_validate_device"};
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (frame_is(frame, "torch.serialization", functions[i]))
+    static const struct {
+        const char *module, *function;
+    } placers[] = {
+        {"torch.serialization", "default_restore_location"},
+        {"torch.serialization", "validate_cuda_device"},
+        {"torch.serialization", "_validate_device"},
+        {"torch._utils", "_rebuild_device_tensor_from_numpy"},
+        {"torch._utils", "_rebuild_device_tensor_from_cpu_tensor"},
+        /* What a map_location of the program's own calls. */
+        {"torch._utils", "_cuda"},
+        {"torch.storage", "cuda"},
+    };
+    for (size_t i = 0; i < COUNT_OF(placers); i++)
+        if (frame_is(frame, placers[i].module, placers[i].function))
             return true;
-    return frame_is(frame, "torch._utils", "_rebuild_device_tensor_from_numpy") ||
-           frame_is(frame, "torch._utils", "_rebuild_device_tensor_from_cpu_tensor");
+    return false;
 }
 
 static const char *device_name(PyObject *location)
@@ -83,6 +102,9 @@ void state_placement(const struct frame *frame, const struct stack *stack, struc
     fact_object(capture, "load");
     fact_bool(capture, "placing", placing);
     fact_bool(capture, "nested_tensors", stack_innermost(stack, "torch.storage", "_load_from_bytes") >= 0);
-    fact_text(capture, "map_location", frame ? device_name(frame_variable(frame, "map_location")) : NULL);
+    if (frame) {
+        const char *parameter = frame_is(frame, "safetensors", NULL) ? "device" : "map_location";
+        fact_text(capture, "map_location", device_name(frame_variable(frame, parameter)));
+    }
     fact_end(capture);
 }

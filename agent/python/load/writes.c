@@ -1,30 +1,24 @@
 /*
  * Saves whose write the operating system refused outside a pickler. States `output` with its `errno`, or
- * with `unopened` if libtorch could not open the file and kept the reason to itself.
+ * with `unopened` if libtorch could not open the file and kept the reason to itself; and with
+ * `staged_for`, the final path, if it is written somewhere else first.
  */
+#include "agent/python/guard.h"
 #include "agent/python/names.h"
 #include "agent/python/operation.h"
 #include "agent/python/output.h"
+#include "agent/python/savers.h"
 
 enum { CHAIN_LIMIT = 4 };
-
-static const struct writer {
-    const char *package, *function, *object, *file, *api;
-} writers[] = {
-    {"torch.serialization", "save", "obj", "f", "torch.save"},
-    {"torch.jit", "save", "m", "f", "torch.jit.save"},
-    {"torch.export", "save", "ep", "f", "torch.export.save"},
-    {"safetensors.torch", "save_file", "tensors", "filename", "safetensors.torch.save_file"},
-    {"safetensors.numpy", "save_file", "tensor_dict", "filename", "safetensors.numpy.save_file"},
-    {"joblib", "dump", "value", "filename", "joblib.dump"},
-
-};
 
 /* Native code passes on only what strerror() said. */
 static const struct {
     int number;
     const char *text;
-} refusals[] = {{ENOSPC, "No space left on device"}, {EDQUOT, "uota exceeded"}, {EFBIG, "File too large"}};
+} refusals[] = {
+    {ENOSPC, "No space left on device"}, {EDQUOT, "uota exceeded"},     {EFBIG, "File too large"},
+    {EIO, "Input/output error"},         {ESTALE, "Stale file handle"}, {EROFS, "Read-only file system"},
+};
 
 static int refusal_in(PyObject *exception)
 {
@@ -43,23 +37,12 @@ static int refusal_in(PyObject *exception)
 
 static bool could_not_open(PyObject *exception)
 {
-    const char *message = exception_text(exception);
-    return strstr(message, "cannot be opened") || strstr(message, "open file failed");
-}
-
-static const struct writer *find_writer(const struct stack *stack, int *entry)
-{
-    const struct writer *chosen = NULL;
-    for (int i = 0; i < stack->count && !(chosen && frame_is_user(&stack->frames[i])); i++) {
-        for (const struct writer *writer = writers; writer < writers + COUNT_OF(writers); writer++) {
-            if (frame_is(&stack->frames[i], writer->package, writer->function) &&
-                same_text(frame_first_parameter(&stack->frames[i]), writer->object)) {
-                chosen = writer;
-                *entry = i;
-            }
-        }
-    }
-    return chosen;
+    static const char *const complaints[] = {"cannot be opened", "open file failed", "Parent directory",
+                                             "I/O error: No such file", "I/O error: Permission denied"};
+    for (size_t i = 0; i < COUNT_OF(complaints); i++)
+        if (strstr(exception_text(exception), complaints[i]))
+            return true;
+    return false;
 }
 
 static bool recognize(const struct incident *incident, struct recognition *found)
@@ -67,16 +50,31 @@ static bool recognize(const struct incident *incident, struct recognition *found
     /* libtorch's hooks may have seen the failure to open, which is known only once the error is shown. */
     if (could_not_open(incident->exception) ? incident->seen != SEEN_SHOWN : !refusal_in(incident->exception))
         return false;
-    const struct writer *writer = find_writer(&incident->stack, &found->entry);
-    if (writer)
-        *found = (struct recognition){"save", writer->api, found->entry, REPORT_NOW, .data = writer};
-    return writer != NULL;
+    const struct saver *saver = saver_find(&incident->stack, &found->entry);
+    if (saver)
+        *found = (struct recognition){"save", saver->api, found->entry, REPORT_NOW, .data = saver};
+    return saver != NULL;
+}
+
+/* In a transaction, fsspec writes to the folder for temporary files, which may be on another disk. */
+static void state_destination(PyObject *file, const struct stack *stack, struct capture *capture)
+{
+    PyObject *staged = is_a(file, "fsspec", "LocalFileOpener") ? own_attribute(file, "temp") : NULL;
+    if (!is_kind(staged, TYPE_STR) || stack_innermost(stack, "fsspec", "commit") >= 0) {
+        state_output(file, capture);
+        return;
+    }
+    state_output(staged, capture);
+    fact_object(capture, "output");
+    fact_text(capture, "staged_for", path_of(own_attribute(file, "path")));
+    fact_end(capture);
 }
 
 static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
 {
-    const struct writer *writer = found->data;
-    state_output(frame_variable(&incident->stack.frames[found->entry], writer->file), capture);
+    const struct saver *saver = found->data;
+    state_destination(frame_variable(&incident->stack.frames[found->entry], saver->file), &incident->stack,
+                      capture);
     fact_object(capture, "output");
     if (refusal_in(incident->exception))
         fact_int(capture, "errno", refusal_in(incident->exception));

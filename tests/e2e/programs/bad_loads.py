@@ -7,6 +7,7 @@ import logging
 import os
 import pathlib
 import pickle
+import struct
 import sys
 import tarfile
 import tempfile
@@ -182,6 +183,61 @@ def zeros_after_power_cut():
     torch.load(write("zeros.pt", bytes(4096)), **UNSAFE)
 
 
+@expect("corrupt-file", "lost or added", never=["cut off"])
+def download_that_was_resumed_from_the_start():
+    torch.load(write("resumed.pt", GOOD[:10000] + GOOD))
+
+
+@expect("corrupt-file", "CRLF", ".gitattributes")
+def line_ends_converted():
+    torch.load(write("autocrlf.pt", GOOD.replace(b"\n", b"\r\n")))
+
+
+@expect("corrupt-file", "response.content")
+def saved_as_text():
+    torch.load(write("decoded.pt", OLD.decode(errors="replace").encode()), **UNSAFE)
+
+
+@expect("corrupt-file", "not that of the tensor")
+def old_format_with_another_size():
+    before, _, after = OLD.rpartition(struct.pack("<q", 200))
+    torch.load(write("miscounted.pt", before + struct.pack("<q", 7) + after), **UNSAFE)
+
+
+@expect("wrong-loader", "was unpacked", "zip -r0")
+def folder_of_unpacked_checkpoint():
+    zipfile.ZipFile("good.pt").extractall("unpacked")
+    torch.load(os.path.join("unpacked", os.listdir("unpacked")[0]))
+
+
+@expect("wrong-loader", "only the data.pkl", never=["pickle.load("])
+def pickle_of_unpacked_checkpoint():
+    torch.load(os.path.join("unpacked", os.listdir("unpacked")[0], "data.pkl"), **UNSAFE)
+
+
+@expect("wrong-loader", "not compressed")
+def unpacked_twice():
+    pickle.load(gzip.open(write("plain.pkl.gz", PICKLE)))
+
+
+@expect("git-lfs-pointer", "numpy.load cannot")
+def pointer_to_numpy():
+    np.load("pointer.pt")
+
+
+@expect("truncated-archive", "8 bytes are missing")
+def cut_array():
+    np.save("array.npy", np.ones((30, 2)))
+    np.load(write("cut.npy", read("array.npy")[:-8]))
+
+
+@expect("git-lfs-pointer", "first byte")
+def pointer_in_stream_that_cannot_be_read_again():
+    with tarfile.open("pointers.tar", "w") as archive:
+        archive.add("pointer.pt")
+    torch.load(tarfile.open("pointers.tar").extractfile("pointer.pt"), **UNSAFE)
+
+
 @expect("compressed-file", "bunzip2", "bz2.open")
 def bzip2_file():
     torch.load(write("packed.pt", bz2.compress(GOOD)))
@@ -344,6 +400,11 @@ def package_imports_script():
 @expect(None)
 def misspelt_call():
     torch.jit.scripted()
+
+
+@expect(None)
+def argument_of_another_call():
+    torch.load("good.pt", strict=False)
 
 
 @expect(None)

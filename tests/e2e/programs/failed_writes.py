@@ -108,6 +108,11 @@ def torchscript_into_missing_folder():
     torchscript.save(torchscript.script(nn.Linear(2, 2)), "absent/model.pt")
 
 
+@expect("cannot-open", "ENOENT", "os.makedirs('absent/run'", when=SURVIVES)
+def checkpoint_into_missing_folder():
+    torch.save(weights, "absent/run/model.pt")
+
+
 @expect(None)
 def healthy_save_after_all_that():
     torch.save(weights, "fine.pt", **ZIP)

@@ -65,6 +65,30 @@ mendable(
 mendable("single_layer", nn.Linear(2, 2), prefixed("module.", nn.Linear(2, 2).state_dict()), "'module.'")
 
 
+def blocks(name):
+    return nn.ModuleList(holding(**{name: nn.Linear(3, 3), "mlp": nn.Linear(3, 6)}) for _ in range(12))
+
+
+mendable("renamed_in_every_block", blocks("attention"), blocks("attn").state_dict(), "'attn.'", "24 keys")
+mendable("names_of_tensorflow", nn.LayerNorm(2), {"gamma": torch.ones(2), "beta": torch.zeros(2)}, "'gamma'")
+mendable("prefix_that_is_not_ascii", Net(), prefixed("\u6a21\u578b.", weights), "k[3:]")
+
+
+@expect(MISMATCH, "NumPy arrays")
+def arrays_for_tensors():
+    Net().load_state_dict({key: value.numpy() for key, value in weights.items()})
+
+
+@expect(MISMATCH, "ZeRO-3", never=["strict=False"])
+def placeholders_of_sharded_weights():
+    nn.Linear(2, 2).load_state_dict({"weight": torch.empty(0), "bias": torch.empty(0)})
+
+
+@expect(MISMATCH, "an optimizer's state")
+def state_of_the_optimizer():
+    Net().load_state_dict(torch.optim.SGD(Net().parameters(), 0.1).state_dict())
+
+
 @expect(MISMATCH, "10 in the checkpoint is 3 in the model", "head.weight")
 def other_number_of_classes():
     Net(classes=3).load_state_dict(weights, strict=False)

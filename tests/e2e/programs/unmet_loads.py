@@ -5,6 +5,7 @@ import collections
 import gzip
 import importlib
 import io
+import multiprocessing
 import os
 import pathlib
 import pickle
@@ -36,6 +37,11 @@ class Options:
     pass
 
 
+class Outer:
+    class Inner:
+        pass
+
+
 class Command:
     def __reduce__(self):
         return os.getcwd, ()
@@ -48,6 +54,8 @@ mixed = {
     "means": np.ones(3, dtype=np.float32),
     "options": Options(),
     "net": nn.Sequential(nn.ReLU()),
+    "optimizer": torch.optim.SGD,
+    "inner": Outer.Inner(),
 }
 saved("mixed.pt", mixed)
 
@@ -82,6 +90,12 @@ def the_ready_line_works():
 @expect("blocked-global", "can run commands", never=["weights_only=False"], when=HAS_WEIGHTS_ONLY)
 def names_a_system_call():
     torch.load(saved("command.pt", {"hook": Command()}), weights_only=True)
+
+
+@expect("blocked-global", never=["add_safe_globals"], when=HAS_WEIGHTS_ONLY)
+def name_that_is_code():
+    saved("outer.pt", Outer())
+    torch.load(rewritten("outer.pt", "code.pt", b"\nOuter", b"\nint]); print([1"), weights_only=True)
 
 
 @expect("blocked-global", "pickle_protocol", never=["add_safe_globals"], when=HAS_WEIGHTS_ONLY)
@@ -126,7 +140,7 @@ saved("project_old.pt", project, **LEGACY)
 saved("heavy.pt", heavy.Head())
 write("project.pkl", pickle.dumps(project))
 shutil.rmtree("models")
-write("helpers.py", b"class Meter: pass\n")
+write("helpers.py", b"class Meter: pass\nclass AnchorsV2: pass\n")
 write("heavy.py", b"import flash_attention_nowhere\nclass Head: pass\n")
 forget("models", "helpers", "heavy")
 del Options
@@ -172,6 +186,19 @@ def module_that_fails_to_import():
     torch.load("heavy.pt", **UNSAFE)
 
 
+@expect("missing-class", "heavy", "OSError")
+def module_whose_library_is_missing():
+    write("heavy.py", b"raise OSError('libcudart.so.11')")
+    torch.load("heavy.pt", **UNSAFE)
+
+
+@expect("missing-class", *EVERY_MISSING[1:], "numpy.load")
+def missing_in_array_of_objects():
+    header = b"{'descr': '|O', 'fortran_order': False, 'shape': ()}\n"
+    start = b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header
+    np.load(write("project.npy", start + read("project.pkl")), allow_pickle=True)
+
+
 @expect("missing-class", "PureWindowsPath")
 def path_from_windows():
     pickle.loads(b"cpathlib\nWindowsPath\n(Vruns\ntR.")
@@ -209,6 +236,28 @@ def wrapper_that_forwards():
     torch.load(saved("wrapper.pt", {"env": Wrapper(range(3))}), **UNSAFE)
 
 
+class Settings(dict):
+    def __getattr__(self, name):
+        return self[name]
+
+
+@expect("recursive-getattr", "raises KeyError", "Settings")
+def dict_with_attributes():
+    pickle.loads(b"\x80\x02c__main__\nSettings\n)\x81}b.")
+
+
+class DataError(Exception):
+    def __init__(self, sample, reason):
+        super().__init__(reason)
+
+
+@expect("unpicklable-object", "another process", "super().__init__")
+def exception_that_does_not_survive_a_pipe():
+    receiver, sender = multiprocessing.Pipe()
+    sender.send(DataError(3, "unreadable"))
+    receiver.recv()
+
+
 class Two(nn.Module):
     def __init__(self):
         super().__init__()
@@ -225,6 +274,11 @@ torchscript.save(torchscript.script(Two()), "two.pt")
 def operators_of_two_libraries():
     rewritten("two.pt", "one.pt", b"torch.cos(", b"ops.torch_scatter.cos(")
     torchscript.load(rewritten("one.pt", "ops.pt", b"torch.sin(", b"ops.fancy.sin("))
+
+
+@expect("missing-operator", "fancy::sin", when=(1, 6) <= TORCH < (2, 16))
+def operators_behind_torch_load():
+    torch.load("ops.pt", **UNSAFE)
 
 
 class Sine(nn.Module):
@@ -257,6 +311,11 @@ def torchscript_from_a_gpu():
 @expect("device-unavailable", "map_location asks for cuda:7")
 def mapped_to_a_gpu():
     torch.load("now.pt", map_location="cuda:7")
+
+
+@expect("device-unavailable", "map_location moves")
+def moved_to_a_gpu_by_a_function():
+    torch.load("now.pt", map_location=lambda storage, location: storage.cuda(7))
 
 
 torch.serialization.register_package(0, lambda storage: "cuda:7", lambda storage, location: None)

@@ -1,15 +1,10 @@
-/* The file is not a whole model of any format. */
+/* The file cannot be opened, or is a model that is not whole. */
 #include <errno.h>
 #include <inttypes.h>
 
 #include "tools/causes/load/load.h"
 
 #define SAVE_ATOMICALLY "when saving, write to a temporary name and rename it once the save has returned"
-
-static bool state_is(const struct load *load, const char *state)
-{
-    return text_is(load->file, "state", state);
-}
 
 static bool came_through(const struct load *load, const char *module)
 {
@@ -20,8 +15,7 @@ static bool came_through(const struct load *load, const char *module)
     return false;
 }
 
-/* A downloader that finds the file in its cache never fetches it again. Returns whether this is one. */
-static bool advise_clearing_cache(const struct load *load)
+bool advise_clearing_cache(const struct load *load)
 {
     if (contains(load->path, "/models--") && contains(load->path, "/snapshots/"))
         add_fix(load->report, "download it again with force_download=True: Hugging Face's cache keeps "
@@ -72,41 +66,6 @@ bool explain_unopened(const struct load *load)
                           : number == EISDIR ? "pass the model's file, not its folder"
                                              : "check the path; a relative one starts at the process's "
                                                "working folder");
-    return true;
-}
-
-bool explain_pointer(const struct load *load)
-{
-    if (!format_is(load, "git-lfs-pointer"))
-        return false;
-    int64_t size = get_int(load->file, "pointer.size");
-    set_load_cause(load, "git-lfs-pointer",
-                   "it is a Git LFS pointer of %s, not the %s%sfile that it stands for",
-                   size_phrase(get_int(load->file, "size")), size ? size_phrase(size) : "", size ? " " : "");
-    dismiss_weights_only(load);
-    advise_clearing_cache(load);
-    add_fix(load->report, "in its repository, run `git lfs install` and then `git lfs pull`");
-    add_fix(load->report, "in GitHub Actions, give actions/checkout `lfs: true`; from a web page, use the "
-                          "download link and not the raw one");
-    return true;
-}
-
-bool explain_web_page(const struct load *load)
-{
-    if (!format_is(load, "html") && !get_bool(load->file, "text.error"))
-        return false;
-    const char *title = get_text(load->file, "text.title");
-    set_load_cause(load, "html-page", "it is %s%s, saved in place of the download",
-                   format_is(load, "html") ? "an HTML page" : "a server's error message",
-                   *title ? phrase(" (\"%s\")", title) : "");
-    dismiss_weights_only(load);
-    if (!advise_clearing_cache(load) && *load->path)
-        add_fix(load->report, "delete %s and download it again, in a browser if need be", load->path);
-    if (contains(title, "Google Drive"))
-        add_fix(load->report, "Google Drive answers scripts with a warning or a quota page; use gdown or a "
-                              "browser");
-    add_fix(load->report, "check that the link leads to the file itself (/resolve/ or /raw/, not /blob/) and "
-                          "needs no login; `curl -fL` fails instead of saving the page");
     return true;
 }
 
@@ -184,86 +143,36 @@ bool explain_unfinished(const struct load *load)
     return true;
 }
 
+static void advise_undoing(const struct load *load)
+{
+    if (text_is(load->file, "altered", "line-ends")) {
+        add_fix(load->report, "copy it again in binary mode; if it came through Git, mark it `binary` in "
+                              ".gitattributes and check it out again");
+        add_fix(load->report, "or try to undo it on a copy: data.replace(b'\\r\\n', b'\\n')");
+    } else if (text_is(load->file, "altered", "decoded")) {
+        add_fix(load->report,
+                "get the original again, since this cannot be undone: save response.content and not "
+                "response.text, open files with 'rb' and 'wb', and keep it out of text editors");
+    } else {
+        add_fix(load->report, "use the original file; or zip the unpacked folder itself, not its contents: "
+                              "`zip -r0 model.pt FOLDER`");
+    }
+}
+
 bool explain_corrupt(const struct load *load)
 {
     if (!state_is(load, "corrupt"))
         return false;
     set_load_cause(load, "corrupt-file", "%s", get_text(load->file, "damage"));
-    if (contains(get_text(load->file, "damage"), "zipped anew")) {
-        add_fix(load->report, "use the original file; or zip the unpacked folder itself, not its contents: "
-                              "`zip -r0 model.pt FOLDER`");
+    dismiss_weights_only(load);
+    if (has_text(load->file, "altered")) {
+        advise_undoing(load);
         return true;
     }
-    dismiss_weights_only(load);
     if (!advise_clearing_cache(load))
-        add_fix(load->report,
-                "copy it again in binary mode and compare checksums, or use an earlier checkpoint");
-    add_fix(load->report, "if several processes save to this name at once, let only one do so");
+        add_fix(load->report, "delete it, copy or download it again in one go and compare checksums, or use "
+                              "an earlier checkpoint");
+    add_fix(load->report, "let only one process save to this name at a time, and never append to it");
     add_fix(load->report, "`serialdiag inspect --verify` checks every record, which PyTorch does not");
-    return true;
-}
-
-static void advise_unpacking(const struct load *load)
-{
-    static const struct {
-        const char *format, *module, *command;
-    } compressors[] = {{"gzip", "gzip", "gunzip"}, {"bzip2", "bz2", "bunzip2"}, {"xz", "lzma", "unxz"},
-                       {"zstd", NULL, "unzstd"},   {"lz4", NULL, "unlz4"},      {"zlib", NULL, "pigz -dz"}};
-    const char *path = *load->path ? load->path : "FILE";
-    size_t i = 0;
-    while (i < COUNT_OF(compressors) && !format_is(load, compressors[i].format))
-        i++;
-    if (i == COUNT_OF(compressors) || text_is(load->file, "inside.format", "tar")) {
-        add_fix(load->report, "unpack it with `%s %s`, and load the file that comes out",
-                i == COUNT_OF(compressors) ? get_text(load->file, "unpacker") : "tar -xf", shell_word(path));
-        return;
-    }
-    /* These tools refuse a name without their own ending, so they read it as a stream. */
-    add_fix(load->report, "unpack it first: `%s < %s > unpacked.pt`", compressors[i].command,
-            shell_word(path));
-    if (compressors[i].module && *load->path && text_is(load->file, "inside.loader", load->api))
-        add_fix(load->report, "or unpack it in memory: %s(io.BytesIO(%s.open(%s).read()))", load->api,
-                compressors[i].module, python_literal(path));
-}
-
-bool explain_wrapped(const struct load *load)
-{
-    if (!text_is(load->file, "kind", "wrapper"))
-        return false;
-    const json_t *inside = get(load->file, "inside");
-    if (text_is(inside, "kind", "wrapper") && get(inside, "inside"))
-        inside = get(inside, "inside");
-    bool holds_model = text_is(inside, "kind", "model");
-    const char *member = has_text(inside, "name") ? phrase(" (%s)", get_text(inside, "name")) : "";
-    set_load_cause(load, "compressed-file", "it is %s%s", get_text(load->file, "title"),
-                   holds_model ? phrase(" with %s%s inside", get_text(inside, "title"), member) : "");
-    dismiss_weights_only(load);
-    if (holds_model && text_is(inside, "format", "joblib"))
-        add_fix(load->report, "read it with joblib.load, which unpacks it");
-    advise_unpacking(load);
-    if (holds_model && load->in_python && !text_is(inside, "loader", load->api))
-        advise_loader(load, inside, "unpacked");
-    return true;
-}
-
-bool explain_no_model(const struct load *load)
-{
-    /* A program may read a header of its own from an open file before the pickle that follows it. */
-    bool has_header = get_bool(load->facts, "load.stream") && is_unpickler(load) &&
-                      (is_import_error(load) || error_is(load, "AttributeError"));
-    if (!text_is(load->file, "kind", "other") || !state_is(load, "whole") || has_header)
-        return false;
-    bool is_text = !format_is(load, "unknown");
-    set_load_cause(load, is_text ? "wrong-loader" : "unknown", "it is %s (%s), not a model",
-                   get_text(load->file, "title"), size_phrase(get_int(load->file, "size")));
-    dismiss_weights_only(load);
-    if (is_text)
-        add_fix(load->report,
-                "pass the file with the weights: this may be a configuration or an index that "
-                "lies beside it%s",
-                format_is(load, "json") ? ", which json.load reads" : "");
-    else if (!advise_clearing_cache(load))
-        add_fix(load->report, "check the path, and ask what wrote the file: it may be encrypted, or a later "
-                              "part of a split download");
     return true;
 }

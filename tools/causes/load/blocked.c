@@ -3,19 +3,11 @@
 
 #include "tools/causes/load/load.h"
 
-enum { FIRST_WITH_ALIASES = VERSION(2, 6), MAX_ALLOWED_IN_LINE = 40 };
+enum { MAX_ALLOWED_IN_LINE = 40 };
 
-/* No model needs these. */
-static bool runs_commands(const json_t *global)
+static bool is_dangerous(const json_t *global)
 {
-    static const char *const prefixes[] = {
-        "os.",     "posix.",        "nt.",           "subprocess.",         "runpy.",           "pty.",
-        "socket.", "builtins.eval", "builtins.exec", "builtins.__import__", "builtins.compile",
-    };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(get_text(global, "name"), prefixes[i]))
-            return true;
-    return false;
+    return get_bool(global, "dangerous");
 }
 
 static bool is_missing(const json_t *global)
@@ -37,59 +29,40 @@ static json_t *select_globals(const json_t *globals, bool (*wanted)(const json_t
     return selected;
 }
 
-/* Where the object lives in this NumPy or Python, which is what the list of allowed ones is keyed by. */
-static const char *name_here(const struct load *load, const char *name)
+static struct reader_versions versions_of(const struct load *load)
 {
-    if (starts_with(name, "numpy.core.") &&
-        version_parse(get_text(load->facts, "environment.numpy")) >= VERSION(2, 0))
-        return phrase("numpy._core.%s", name + strlen("numpy.core."));
-    bool paths_are_local = version_parse(get_text(load->facts, "environment.python")) == VERSION(3, 13);
-    return starts_with(name, "pathlib.")
-               ? phrase("pathlib%s%s", paths_are_local ? "._local" : "", strrchr(name, '.'))
-               : name;
-}
-
-static const char *allowance(const struct load *load, const json_t *global, json_t *imports)
-{
-    const char *name = get_text(global, "name"), *module = get_text(global, "module");
-    if (equal(module, "__main__") || equal(module, "builtins"))
-        return name + strlen(module) + 1;
-    list_add(imports, starts_with(name, "pathlib.") ? "pathlib"
-                      : starts_with(name, "numpy.") ? "numpy"
-                                                    : module);
-    const char *here = name_here(load, name);
-    return equal(here, name) ? name : phrase("(%s, %s)", here, python_literal(name));
+    return (struct reader_versions){load->torch, version_parse(get_text(load->facts, "environment.python")),
+                                    version_parse(get_text(load->facts, "environment.numpy"))};
 }
 
 static void advise_allowing(const struct load *load, const json_t *blocked)
 {
-    AUTO_JSON json_t *imports = new_array();
-    AUTO_TEXT struct text names = {0};
-    AUTO_TEXT struct text code = {0};
-    for_each_item(global, blocked)
-        text_printf(&names, "%s%s", global_index ? ", " : "", allowance(load, global, imports));
-    for_each_item(module, imports)
-        text_printf(&code, "%s%s", module_index ? ", " : "import ", as_text(module));
-    text_printf(&code, "%storch.serialization.add_safe_globals([%s])", code.length ? "; " : "",
-                text_string(&names));
-    put_text(object_at(load->report, "details"), "safe_globals", text_string(&code));
+    AUTO_FREE char *code = checkpoint_allowing_code(blocked, versions_of(load));
+    if (!code)
+        return;
+    put_text(object_at(load->report, "details"), "safe_globals", code);
     if (json_array_size(blocked) > MAX_ALLOWED_IN_LINE)
         add_fix(load->report, "if you trust these types, run the line in the report's details.safe_globals "
                               "before loading");
     else
         add_fix(load->report, "if you trust %s, run this before loading: %s",
-                json_array_size(blocked) == 1 ? "this type" : "these types", text_string(&code));
+                json_array_size(blocked) == 1 ? "this type" : "these types", code);
+    for_each_item(global, blocked)
+        if (text_is(global, "name", "builtins.getattr"))
+            add_finding(load->report, "beware",
+                        "allowing getattr lets a file reach far more than the other names");
 }
 
 static void advise(const struct load *load, const json_t *blocked)
 {
     json_t *report = load->report;
-    AUTO_JSON json_t *dangerous = select_globals(blocked, runs_commands);
+    AUTO_JSON json_t *dangerous = select_globals(blocked, is_dangerous);
     AUTO_JSON json_t *missing = select_globals(blocked, is_missing);
     AUTO_JSON json_t *never = select_globals(blocked, cannot_be_allowed);
     if (json_array_size(dangerous)) {
         add_finding(report, "beware",
-                    "the file calls %s; such functions can run commands, and weights have no need of them",
+                    "the file calls %s; such functions can run commands or write files, and weights have no "
+                    "need of them",
                     list_phrase(dangerous, "name", MAX_LINES));
         add_fix(report, "leave weights_only on, and get the weights from a source that you trust");
         return;
@@ -105,47 +78,58 @@ static void advise(const struct load *load, const json_t *blocked)
     if (json_array_size(never))
         add_finding(report, "why", "this PyTorch's weights_only has no way to allow %s",
                     list_phrase(never, "name", MAX_LINES));
-    else if (json_array_size(blocked) && !get(load->verdict, "unreadable_opcodes"))
+    else if (!get(load->verdict, "unreadable_opcodes"))
         advise_allowing(load, blocked);
     add_fix(report,
-            "%sweights_only=False loads it, but lets the file run any code: use that only if you "
-            "trust its source",
-            json_array_size(missing) ? "after that, " : "");
+            "%sweights_only=False loads it%s, but lets the file run any code: use that only if you trust its "
+            "source",
+            json_array_size(missing) ? "after that, " : "",
+            get_bool(load->facts, "load.forced") ? " once TORCH_FORCE_WEIGHTS_ONLY_LOAD is unset" : "");
     add_fix(report, get(load->verdict, "unreadable_opcodes") && get_int(load->file, "pickle.protocol") != 2
                         ? "save it again without pickle_protocol: weights_only reads the default, 2"
                         : "for a file that loads anywhere, save only state_dicts, tensors, and plain numbers "
                           "and strings");
 }
 
-/* Without the file there is only the one name in the error. */
+/* The one name in the error, or "". A type that no pickle names is refused when it is given its state. */
+static const char *name_in_error(const struct load *load)
+{
+    static const char *const leads[] = {"GLOBAL ", "but got <class '"};
+    for (size_t i = 0; i < COUNT_OF(leads); i++) {
+        const char *at = strstr(load->message, leads[i]);
+        if (!at)
+            continue;
+        at += strlen(leads[i]);
+        const char *name = phrase("%.*s", (int)strcspn(at, " '\n"), at);
+        return strchr(name, '.') ? name : phrase("builtins.%s", name);
+    }
+    return "";
+}
+
 static json_t *blocked_by_message(const struct load *load)
 {
-    json_t *blocked = new_array();
-    const char *at = strstr(load->message, "GLOBAL ");
-    if (!at)
-        return blocked;
-    at += strlen("GLOBAL ");
-    const char *name = phrase("%.*s", (int)strcspn(at, " \n"), at), *dot = strrchr(name, '.');
-    json_t *global = push(blocked, new_object());
+    const char *name = name_in_error(load);
+    if (!*name)
+        return new_array();
+    AUTO_JSON json_t *globals = new_array();
+    json_t *global = push(globals, new_object());
     put_text(global, "name", name);
-    put(global, "module", new_bytes(name, dot ? dot - name : 0));
+    put(global, "module", new_bytes(name, strrchr(name, '.') - name));
     add_note(load->report, NOTE_INFERRED, "the name is taken from the error; the file may have more");
-    return blocked;
+    return checkpoint_blocked(globals, load->torch);
 }
 
 static json_t *still_blocked(const struct load *load)
 {
-    if (!load->file)
-        return blocked_by_message(load);
-    json_t *blocked = new_array();
+    AUTO_JSON json_t *blocked = new_array();
     for_each_item(global, get(load->verdict, "blocked")) {
-        const char *name = get_text(global, "name");
-        if (load->torch < FIRST_WITH_ALIASES && !equal(name_here(load, name), name))
-            put_bool(global, "never", true);
-        if (cannot_be_allowed(global) || !list_has(get(load->facts, "load.allowed"), name))
+        put_bool(global, "never", !checkpoint_can_allow(global, versions_of(load)));
+        if (cannot_be_allowed(global) ||
+            !list_has(get(load->facts, "load.allowed"), get_text(global, "name")))
             push(blocked, json_incref(global));
     }
-    return blocked;
+    return json_array_size(blocked) || get(load->verdict, "unreadable_opcodes") ? TAKE(blocked)
+                                                                                : blocked_by_message(load);
 }
 
 bool explain_blocked(const struct load *load)

@@ -21,7 +21,7 @@ static void advise(const struct load *load)
         add_fix(load->report,
                 "before loading: torch.storage._load_from_bytes = lambda b: "
                 "torch.load(io.BytesIO(b), map_location='cpu'%s)",
-                load->torch >= VERSION(2, 6) ? ", weights_only=False" : "");
+                load->torch >= WEIGHTS_ONLY_BY_DEFAULT ? ", weights_only=False" : "");
         add_finding(load->report, "beware", "a plain pickle can run any code, whatever weights_only says");
         if (!is_unpickler(load) && format_is(load, "pickle"))
             advise_loader(load, load->file, load->path);
@@ -58,9 +58,14 @@ bool explain_device(const struct load *load)
         return false;
 
     if (is_accelerator(asked)) {
+        const char *parameter = starts_with(load->api, "safetensors.") ? "device" : "map_location";
+        set_load_cause(load, "device-unavailable", "%s asks for %s, which this process does not have",
+                       parameter, asked);
+        add_fix(load->report, "pass %s='cpu', or a device that this process has", parameter);
+    } else if (equal(asked, "custom") && load->file && !json_array_size(devices)) {
         set_load_cause(load, "device-unavailable",
-                       "map_location asks for %s, which this process does not have", asked);
-        add_fix(load->report, "pass map_location='cpu', or a device that this process has");
+                       "map_location moves its tensors to a device that this process does not have");
+        add_fix(load->report, "pass map_location='cpu'");
     } else {
         set_load_cause(load, "device-unavailable", "it has tensors on %s, which this process does not have",
                        json_array_size(devices) ? list_phrase(devices, NULL, MAX_LINES) : "a device");

@@ -1,33 +1,19 @@
 #include "tools/causes/load/load.h"
 
-#include "tools/checkpoint/checkpoint.h"
-
 /*
  * What is wrong with the bytes comes first, since it makes a loader say anything; then what is wrong with
  * the call; then what the file needs of this process.
  */
 static load_rule *const rules[] = {
-    explain_unopened,
-    explain_pointer,
-    explain_web_page,
-    explain_position,
-    explain_empty,
-    explain_truncated,
-    explain_unfinished,
-    explain_corrupt,
-    explain_wrapped,
-    explain_text_mode,
-    explain_torchscript_removed,
-    explain_wrong_loader,
-    explain_legacy_format,
-    explain_no_model,
-    explain_recursion,
-    explain_device,
-    explain_blocked,
-    explain_python_skew,
-    explain_missing_operator,
-    explain_missing_class,
-    explain_torch_skew,
+    explain_unpacked,      explain_unopened,      explain_pointer,
+    explain_web_page,      infer_stand_in,        explain_distributed,
+    explain_position,      explain_empty,         explain_truncated,
+    explain_unfinished,    explain_corrupt,       explain_wrapped,
+    explain_not_wrapped,   explain_text_mode,     explain_torchscript_removed,
+    explain_wrong_loader,  explain_legacy_format, explain_no_model,
+    explain_recursion,     explain_constructor,   explain_device,
+    explain_blocked,       explain_python_skew,   explain_missing_operator,
+    explain_missing_class, explain_torch_skew,
 };
 
 void set_load_cause(const struct load *load, const char *id, const char *format, ...)
@@ -83,7 +69,9 @@ static const char *name_of_input(const json_t *facts, const json_t *file, const 
     /* A server reads the file itself and passes on the bytes, but an archive knows its first name. */
     if (has_text(file, "folder") && !text_is(file, "folder", "archive"))
         return phrase("the buffer (saved as %s)", python_literal(get_text(file, "folder")));
-    return get(facts, "input.address") ? "the buffer" : "its input";
+    return get(facts, "input.address")      ? "the buffer"
+           : get(facts, "input.descriptor") ? "the open file"
+                                            : "its input";
 }
 
 /* What the loader saw is not the file if something unpacked it on the way, unless that is what failed. */
@@ -93,6 +81,18 @@ static const json_t *file_as_read(const struct load *load)
     if (!text_is(file, "kind", "wrapper") || !text_is(file, "state", "whole"))
         return file;
     return get_bool(load->facts, "load.decompressed") || equal(load->api, "joblib.load") ? NULL : file;
+}
+
+static void note_unexamined(const struct load *load)
+{
+    const json_t *facts = load->facts;
+    /* In these cases the cause itself says why. */
+    if (get_bool(facts, "load.pipe") || get_bool(facts, "load.unpacked") ||
+        (!load->in_python && get(facts, "input.obstacle")))
+        return;
+    add_note(load->report, NOTE_NOT_EXAMINED, "%s was not examined: %s", load->name,
+             has_text(facts, "input.unreadable") ? get_text(facts, "input.unreadable")
+                                                 : "its bytes were not to be had");
 }
 
 static void leave_unexplained(const struct load *load)
@@ -121,6 +121,8 @@ static bool explain_load(const json_t *facts, json_t *report)
         load.api = "torch.jit.load";
         put_text(report, "api", load.api);
     }
+    if (get_bool(facts, "load.pipe"))
+        put_text(report, "operation", "send");
     load.file = file_as_read(&load);
     load.name = name_of_input(facts, load.file, load.path);
     AUTO_JSON json_t *verdict =
@@ -130,10 +132,8 @@ static bool explain_load(const json_t *facts, json_t *report)
             : NULL;
     load.verdict = verdict;
     describe_file(&load);
-    if (!load.file && !get_bool(facts, "load.pipe") && (load.in_python || !get(facts, "input.obstacle")))
-        add_note(report, NOTE_NOT_EXAMINED, "%s was not examined: %s", load.name,
-                 has_text(facts, "input.unreadable") ? get_text(facts, "input.unreadable")
-                                                     : "its bytes were not to be had");
+    if (!load.file)
+        note_unexamined(&load);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (rules[i](&load))
             return true;

@@ -8,12 +8,7 @@
 
 #include "tools/causes/causes.h"
 #include "tools/causes/phrases.h"
-
-enum {
-    LAST_WITH_TORCHSCRIPT = VERSION(2, 15),
-    /* Lines of one sort in a summary. The report's `details` have the rest. */
-    MAX_LINES = 12,
-};
+#include "tools/checkpoint/checkpoint.h"
 
 /* What every rule asks, worked out once. All of it is borrowed. */
 struct load {
@@ -31,20 +26,26 @@ struct load {
 typedef bool load_rule(const struct load *load);
 
 /* bad_file.c */
-load_rule explain_unopened, explain_pointer, explain_web_page, explain_empty, explain_truncated;
-load_rule explain_unfinished, explain_corrupt, explain_wrapped, explain_no_model;
+load_rule explain_unopened, explain_empty, explain_truncated, explain_unfinished, explain_corrupt;
+/* no_model.c */
+load_rule explain_pointer, explain_web_page, explain_unpacked, explain_no_model, infer_stand_in;
+/* wrapped.c and position.c */
+load_rule explain_wrapped, explain_not_wrapped, explain_position;
 /* wrong_call.c */
-load_rule explain_text_mode, explain_position, explain_torchscript_removed, explain_wrong_loader;
+load_rule explain_text_mode, explain_torchscript_removed, explain_distributed, explain_wrong_loader;
 load_rule explain_legacy_format;
-/* blocked.c, missing_class.c, missing_operator.c, recursion.c, skew.c and device.c */
+/* blocked.c, missing_class.c, missing_operator.c, rebuilding.c, skew.c and device.c */
 load_rule explain_blocked, explain_missing_class, explain_missing_operator;
-load_rule explain_recursion, explain_python_skew, explain_torch_skew, explain_device;
+load_rule explain_recursion, explain_constructor, explain_python_skew, explain_torch_skew, explain_device;
 
 /* The headline: "torch.load cannot read model.pt: " and then this. */
 PRINTF(3) void set_load_cause(const struct load *load, const char *id, const char *format, ...);
 
 /* Where PyTorch's error advises turning weights_only off, says that this would not help. */
 void dismiss_weights_only(const struct load *load);
+
+/* A downloader that finds the file in its cache never fetches it again. Returns whether this is one. */
+bool advise_clearing_cache(const struct load *load);
 
 /* How to read the file with this format's own call, as a fix. */
 void advise_loader(const struct load *load, const json_t *format, const char *name);
@@ -57,6 +58,19 @@ json_t *global_in_error(const struct load *load);
 
 /* Whether the call is one that runs a pickle and nothing else. */
 bool is_unpickler(const struct load *load);
+
+/* Whether the call is one that reads the file's format. */
+bool reads_format(const struct load *load);
+
+static inline bool is_whole_model(const struct load *load)
+{
+    return text_is(load->file, "kind", "model") && !has_text(load->file, "damage");
+}
+
+static inline bool state_is(const struct load *load, const char *state)
+{
+    return text_is(load->file, "state", state);
+}
 
 static inline bool format_is(const struct load *load, const char *format)
 {

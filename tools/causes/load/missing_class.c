@@ -7,6 +7,11 @@ static bool is_within(const char *module, const char *package)
            (!module[strlen(package)] || module[strlen(package)] == '.');
 }
 
+static bool is_main(const char *module)
+{
+    return equal(module, "__main__") || equal(module, "__mp_main__");
+}
+
 static const char *short_name(const json_t *global)
 {
     const char *name = get_text(global, "name"), *module = get_text(global, "module");
@@ -52,27 +57,16 @@ static bool is_same_failure(const json_t *global, const json_t *failed)
                : is_within(get_text(global, "module"), get_text(failed, "module"));
 }
 
-/* The module of the file's that was being imported when the error came from inside it, or NULL. */
-static const char *importing_module(const struct load *load)
-{
-    const char *outermost = NULL;
-    for_each_item(frame, get(load->facts, "script_frames"))
-        for_each_item(global, get(load->file, "globals"))
-            if (text_is(frame, "function", "<module>") && !text_is(frame, "module", "__main__") &&
-                is_within(get_text(global, "module"), get_text(frame, "module")))
-                outermost = get_text(frame, "module");
-    return outermost;
-}
-
 static bool explain_broken_import(const struct load *load)
 {
-    const char *module = is_import_error(load) ? importing_module(load) : NULL;
-    if (!module)
+    const char *module = get_text(load->facts, "load.importing");
+    if (!*module)
         return false;
     set_load_cause(load, "missing-class", "it needs the module %s, which is here but fails to import",
                    module);
-    add_finding(load->report, "why", "%.*s", (int)strcspn(load->message, "\n"), load->message);
-    add_fix(load->report, "install or mend what %s imports, until `python -c 'import %s'` works", module,
+    add_finding(load->report, "why", "importing it raises %s: %.*s", get_text(load->facts, "error.type"),
+                (int)strcspn(load->message, "\n"), load->message);
+    add_fix(load->report, "install or mend what %s needs, until `python -c 'import %s'` works", module,
             module);
     return true;
 }
@@ -81,7 +75,7 @@ static void advise_for_main(const struct load *load, const json_t *missing)
 {
     AUTO_TEXT struct text names = {0};
     for_each_item(global, missing)
-        if (text_is(global, "module", "__main__") || text_is(global, "module", "__mp_main__"))
+        if (is_main(get_text(global, "module")) && is_dotted_name(get_text(global, "name")))
             text_printf(&names, "%s%.*s", names.length ? ", " : "", (int)strcspn(short_name(global), "."),
                         short_name(global));
     if (!names.length)
@@ -103,7 +97,7 @@ static void advise_for_module(const struct load *load, const json_t *global)
 {
     const char *module = get_text(global, "module"), *absent = get_text(global, "missing_module");
     const char *package = phrase("%.*s", (int)strcspn(module, "."), module);
-    if (equal(module, "__main__") || equal(module, "__mp_main__"))
+    if (is_main(module) || !is_dotted_name(get_text(global, "name")))
         return;
     if (get_bool(global, "installed"))
         add_fix(load->report, "install the version of %s that saved the file: this one has no %s", package,
@@ -146,6 +140,8 @@ static void report_missing(const struct load *load, const json_t *missing)
             advise_for_module(load, global);
         list_add(advised, gap);
     }
+    if (!get_count(load->report, "cause.fixes"))
+        add_fix(load->report, "load it where the code that saved it can be imported");
     if (equal(load->api, "torch.load"))
         add_fix(load->report,
                 "once it loads, save only state_dicts and plain values: a pickle holds the names "
@@ -172,7 +168,7 @@ bool explain_missing_class(const struct load *load)
         return explain_broken_import(load) || explain_foreign_path(load);
     /* What PyTorch itself lacks is a matter of its version. */
     if (is_within(get_text(failed, "module"), "torch") && load->torch)
-        return false;
+        return explain_broken_import(load);
     AUTO_JSON json_t *missing = new_array();
     bool named = false;
     for_each_item(global, get(load->file, "globals")) {

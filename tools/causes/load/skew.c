@@ -37,6 +37,13 @@ static bool explain_numpy(const struct load *load)
     return true;
 }
 
+static bool has_python_2_strings(const struct load *load)
+{
+    const json_t *opcodes = get(load->file, "pickle.opcodes");
+    return list_has(opcodes, "SHORT_BINSTRING") || list_has(opcodes, "BINSTRING") ||
+           list_has(opcodes, "STRING");
+}
+
 bool explain_python_skew(const struct load *load)
 {
     const char *python = get_text(load->facts, "environment.python");
@@ -50,10 +57,7 @@ bool explain_python_skew(const struct load *load)
         set_load_cause(load, CAUSE, "its pickle protocol, 5, needs Python 3.8, and this is Python %s",
                        python);
         add_fix(load->report, "use Python 3.8 or newer, or save it again with protocol 4 or lower");
-    } else if (error_is(load, "UnicodeDecodeError") &&
-               (list_has(get(load->file, "pickle.opcodes"), "SHORT_BINSTRING") ||
-                list_has(get(load->file, "pickle.opcodes"), "BINSTRING") ||
-                list_has(get(load->file, "pickle.opcodes"), "STRING"))) {
+    } else if (contains(get_text(load->facts, "error.type"), "Unicode") && has_python_2_strings(load)) {
         set_load_cause(load, CAUSE, "Python 2 wrote it, and its strings hold bytes that are not text");
         add_fix(load->report, "pass encoding='latin1' to %s", load->api);
     } else {
@@ -128,6 +132,15 @@ static void advise_older_reader(const struct load *load)
             newest);
 }
 
+/* Otherwise the error is that of code which the load ran. */
+static bool may_be_in_file(const struct load *load, const char *name)
+{
+    for_each_item(global, get(load->file, "globals"))
+        if (starts_with(get_text(global, "name"), name))
+            return true;
+    return !get(load->file, "globals");
+}
+
 /* The table of versions ends at the newest that is known, and has only the public names. */
 static bool infer_torch_skew(const struct load *load)
 {
@@ -139,7 +152,7 @@ static bool infer_torch_skew(const struct load *load)
         name = phrase("%.*s", (int)strcspn(name, ". \n"), name);
     else if (contains(load->message, "maximum supported version"))
         name = "a version of the archive format";
-    else if (!starts_with(name, "torch."))
+    else if (!starts_with(name, "torch.") || !may_be_in_file(load, name))
         return false;
     set_load_cause(load, CAUSE, "it uses %s, which %s does not have", name, reader_of(load));
     add_note(load->report, NOTE_INFERRED, "which versions have it is not known");

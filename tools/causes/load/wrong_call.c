@@ -1,6 +1,4 @@
 /* The file is good, but this call cannot read it, or not in the way in which it was made. */
-#include <inttypes.h>
-
 #include "tools/causes/load/load.h"
 
 static bool wants_torchscript(const struct load *load)
@@ -8,20 +6,32 @@ static bool wants_torchscript(const struct load *load)
     return contains(load->api, "jit");
 }
 
-static bool reads_format(const struct load *load)
+/* Without weights_only, torch.load passes a TorchScript archive on by itself. */
+static bool is_passed_on(const struct load *load)
+{
+    enum { FIRST_TO_PASS_ON = VERSION(1, 6) };
+    return equal(load->api, "torch.load") && format_is(load, "torchscript") &&
+           load->torch >= FIRST_TO_PASS_ON && load->torch <= LAST_WITH_TORCHSCRIPT &&
+           !get_bool(load->facts, "load.weights_only") && !get_bool(load->facts, "load.legacy_route");
+}
+
+static bool lacks_bytecode(const struct load *load)
+{
+    return format_is(load, "torchscript") && contains(load->api, "lite") &&
+           contains(load->message, "bytecode.pkl");
+}
+
+bool reads_format(const struct load *load)
 {
     if (is_unpickler(load))
         return format_is(load, "pickle") || (format_is(load, "joblib") && equal(load->api, "joblib.load"));
     if (wants_torchscript(load))
-        return format_is(load, "torchscript") || format_is(load, "flatbuffer");
+        return (format_is(load, "torchscript") && !lacks_bytecode(load)) || format_is(load, "flatbuffer");
     if (starts_with(load->api, "safetensors."))
         return format_is(load, "safetensors");
-    return text_is(load->file, "loader", load->api);
-}
-
-static bool is_whole_model(const struct load *load)
-{
-    return text_is(load->file, "kind", "model") && !has_text(load->file, "damage");
+    if (equal(load->api, "numpy.load") && format_is(load, "pickle"))
+        return !contains(load->message, "allow_pickle");
+    return text_is(load->file, "loader", load->api) || is_passed_on(load);
 }
 
 bool explain_text_mode(const struct load *load)
@@ -30,81 +40,6 @@ bool explain_text_mode(const struct load *load)
         return false;
     set_load_cause(load, "text-mode", "it was opened as text");
     add_fix(load->report, "open it with 'rb'");
-    return true;
-}
-
-/* The archive is whole, so a zip reader that finds none has looked in the wrong place. */
-static bool lost_its_way(const struct load *load)
-{
-    static const char *const complaints[] = {"failed finding central directory", "not a ZIP archive",
-                                             "istream reader failed", "Unrecognized data format"};
-    for (size_t i = 0; i < COUNT_OF(complaints); i++)
-        if (contains(load->message, complaints[i]))
-            return true;
-    return false;
-}
-
-/* Whether the loader started to read somewhere else than at the start of the model. */
-static bool started_elsewhere(const struct load *load)
-{
-    const json_t *facts = load->facts;
-    int64_t position = get_int(facts, "input.position"), size = get_int(load->file, "input_size");
-    if (is_unpickler(load))
-        return error_is(load, "EOFError") && position == size;
-    if (lost_its_way(load))
-        return true;
-    if (!equal(load->api, "torch.load"))
-        return get_int(load->file, "offset") > 0;
-    if (!get_bool(facts, "load.legacy_route") || get_bool(facts, "load.past_header"))
-        return false;
-    if (!format_is(load, "torch-legacy"))
-        return !format_is(load, "torch-tar");
-    /* Where weights_only refuses the old format, it does so without reading. */
-    return load->torch <= LAST_WITH_TORCHSCRIPT || position != get_int(load->file, "offset");
-}
-
-static bool explain_preamble(const struct load *load)
-{
-    int64_t offset = get_int(load->file, "offset");
-    set_load_cause(load, "stream-position", "%s starts at byte %" PRId64 " of it, after other data",
-                   get_text(load->file, "title"), offset);
-    if (load->in_python)
-        add_fix(load->report, "open it as f, call f.seek(%" PRId64 "), and load io.BytesIO(f.read())",
-                offset);
-    if (*load->path)
-        add_fix(load->report, "cut off what comes first: `tail -c +%" PRId64 " %s > model.pt`", offset + 1,
-                shell_word(load->path));
-    return true;
-}
-
-bool explain_position(const struct load *load)
-{
-    const json_t *facts = load->facts;
-    /* torch.jit.load hands libtorch only what lies after the position. */
-    bool read_a_part = load->file && get(facts, "libtorch") && get_bool(facts, "load.stream") &&
-                       get_int(load->file, "input_size") < get_int(facts, "input.size") &&
-                       !text_is(load->file, "kind", "model");
-    if (!read_a_part && !(is_whole_model(load) && reads_format(load) && started_elsewhere(load)))
-        return false;
-    if (get_int(load->file, "offset") && !is_unpickler(load) && !read_a_part) {
-        dismiss_weights_only(load);
-        return explain_preamble(load);
-    }
-    if (!get_bool(facts, "load.stream") || get_bool(facts, "load.text_mode"))
-        return false;
-    bool at_end = read_a_part ? !get_int(load->file, "size")
-                              : get_int(facts, "input.position") == get_int(load->file, "input_size");
-    set_load_cause(load, "stream-position", "its position was %s",
-                   at_end ? "at the end, where writing or an earlier read left it" : "not at the start");
-    if (read_a_part)
-        json_object_del(get(load->report, "file"), "state");
-    else
-        add_finding(load->report, "file", "it holds %s of %s, whole", get_text(load->file, "title"),
-                    size_phrase(get_int(load->file, "size")));
-    dismiss_weights_only(load);
-    add_fix(load->report, "call seek(0) on it before loading");
-    if (is_unpickler(load))
-        add_fix(load->report, "if it is read one pickle after another, there are no more: stop at EOFError");
     return true;
 }
 
@@ -156,6 +91,23 @@ static void advise_making_torchscript(const struct load *load)
                        : "go back to the original model");
 }
 
+/* Its shards are archives that follow each other, and its index is a plain pickle. */
+bool explain_distributed(const struct load *load)
+{
+    bool is_part = ends_with(load->path, ".distcp") ||
+                   starts_with(get_text(load->file, "root"), "torch.distributed.checkpoint.metadata.");
+    if (!is_part || !equal(load->api, "torch.load") || state_is(load, "empty") || state_is(load, "truncated"))
+        return false;
+    set_load_cause(load, "wrong-loader",
+                   "it is one part of a checkpoint that torch.distributed.checkpoint saved");
+    dismiss_weights_only(load);
+    add_fix(load->report,
+            "read its folder with torch.distributed.checkpoint.load(state_dict, checkpoint_id=FOLDER)");
+    add_fix(load->report, "or make one file of it: `python -m torch.distributed.checkpoint.format_utils "
+                          "dcp_to_torch FOLDER model.pt`");
+    return true;
+}
+
 bool explain_wrong_loader(const struct load *load)
 {
     /* torch.load runs a plain pickle before it notices, and the right call would stop at the same tensor. */
@@ -166,12 +118,14 @@ bool explain_wrong_loader(const struct load *load)
                    *writer ? phrase(", written by %s", writer) : "");
     add_finding(load->report, "file", "%s, with no sign of damage: the error is that of the wrong reader",
                 size_phrase(get_int(load->file, "size")));
-    /* Without weights_only, torch.load passes these on by itself. */
     if (!format_is(load, "torchscript"))
         dismiss_weights_only(load);
     if (load->in_python)
         advise_loader(load, load->file, load->path);
-    if (wants_torchscript(load))
+    if (lacks_bytecode(load))
+        add_fix(load->report, "for the lite interpreter, which needs bytecode, save it with "
+                              "model._save_for_lite_interpreter(path)");
+    else if (wants_torchscript(load))
         advise_making_torchscript(load);
     return true;
 }

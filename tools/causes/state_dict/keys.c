@@ -1,4 +1,6 @@
-#include "tools/causes/load/keys.h"
+#include "tools/causes/state_dict/keys.h"
+
+#include <ctype.h>
 
 #include "tools/base/deadline.h"
 
@@ -46,11 +48,13 @@ static char *renamed(const char *key, const struct renaming *renaming)
     for (const char *part = key; *part;) {
         size_t length = strcspn(part, ".");
         length += part[length] == '.';
-        if (!starts_with(part, renaming->from))
+        if (length == strlen(renaming->from) && starts_with(part, renaming->from))
+            text_append(&result, renaming->to);
+        else
             text_append_bytes(&result, part, length);
         part += length;
     }
-    return result.length && result.length < strlen(key) ? text_take(&result) : NULL;
+    return result.length && !equal(result.data, key) ? text_take(&result) : NULL;
 }
 
 static size_t count_with_prefix(const json_t *keys, const char *prefix)
@@ -80,7 +84,7 @@ static size_t score(const json_t *stray, const json_t *lacking, const struct ren
         fitting += partner && same_shape(shape, partner);
     }
     if (renaming->anywhere)
-        return found + fitting;
+        return !*renaming->to || fitting == applies ? found + fitting : 0;
     /* A prefix that is only dropped or added leaves the layer's own name as evidence. */
     bool keeps_names = !*renaming->from || !*renaming->to;
     bool covers = 2 * found > applies || 2 * found > count_with_prefix(lacking, renaming->to);
@@ -95,6 +99,29 @@ static size_t shared_ending(const char *a, const char *b)
         if ((n == a_length || a[a_length - n - 1] == '.') && (n == b_length || b[b_length - n - 1] == '.'))
             shared = n;
     return shared;
+}
+
+static json_t *new_part_renaming(const char *from, const char *to)
+{
+    json_t *proposal = new_object();
+    put_text(proposal, "from", from);
+    put_text(proposal, "to", to);
+    put_bool(proposal, "anywhere", true);
+    return proposal;
+}
+
+/* Where two prefixes differ in their last name alone, every block may have had that layer renamed. */
+static json_t *for_every_block(const json_t *proposal)
+{
+    const char *from = get_text(proposal, "from"), *to = get_text(proposal, "to");
+    size_t start = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        start = from[i] == '.' ? i + 1 : start;
+    const char *const names[] = {from + start, to + start};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!*names[i] || isdigit((uint8_t)*names[i]) || strcspn(names[i], ".") + 1 != strlen(names[i]))
+            return NULL;
+    return start ? new_part_renaming(names[0], names[1]) : NULL;
 }
 
 /* Proposes the changes of prefix that would turn the key into the lacking ones that are most like it. */
@@ -125,8 +152,16 @@ static json_t *propose(const json_t *stray, const json_t *lacking)
     json_object_foreach((json_t *)stray, key, shape)
         if (index++ % stride == 0)
             propose_for(key, lacking, proposals);
+    for (size_t i = 0, count = json_array_size(proposals); i < count; i++) {
+        json_t *general = for_every_block(json_array_get(proposals, i));
+        if (general)
+            push(proposals, general);
+    }
     for (size_t i = 0; i < COUNT_OF(wrappers); i++)
-        push(proposals, must(json_pack("{s:s, s:s, s:b}", "from", wrappers[i], "to", "", "anywhere", true)));
+        push(proposals, new_part_renaming(wrappers[i], ""));
+    /* As TensorFlow and early BERT checkpoints name the parameters of LayerNorm. */
+    push(proposals, new_part_renaming("gamma", "weight"));
+    push(proposals, new_part_renaming("beta", "bias"));
     return proposals;
 }
 
@@ -134,6 +169,19 @@ static struct renaming renaming_of(const json_t *proposal)
 {
     return (struct renaming){get_text(proposal, "from"), get_text(proposal, "to"),
                              get_bool(proposal, "anywhere")};
+}
+
+/* The code for such a renaming applies to every key, also to those that fit already. */
+static bool disturbs(const json_t *given, const json_t *wanted, const struct renaming *renaming)
+{
+    const char *key;
+    json_t *shape;
+    json_object_foreach((json_t *)given, key, shape) {
+        AUTO_FREE char *text = format_string(".%s", key), *part = format_string(".%s", renaming->from);
+        if (json_object_get(wanted, key) && contains(text, part))
+            return true;
+    }
+    return false;
 }
 
 static size_t apply(json_t *given, const json_t *stray, const struct renaming *renaming)
@@ -166,7 +214,7 @@ json_t *rename_keys(json_t *given, const json_t *wanted)
         for_each_item(proposal, proposals) {
             struct renaming renaming = renaming_of(proposal);
             size_t points = score(stray, lacking, &renaming);
-            if (points > best_score) {
+            if (points > best_score && !(renaming.anywhere && disturbs(given, wanted, &renaming))) {
                 best = proposal;
                 best_score = points;
             }
@@ -178,4 +226,9 @@ json_t *rename_keys(json_t *given, const json_t *wanted)
         push(renamings, json_incref(best));
     }
     return renamings;
+}
+
+bool is_optional(const char *key)
+{
+    return ends_with(key, "num_batches_tracked");
 }

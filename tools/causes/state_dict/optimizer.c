@@ -1,5 +1,5 @@
 /* An optimizer's saved state does not fit its parameter groups (agent/python/load/state_dict.c). */
-#include "tools/causes/load/load.h"
+#include "tools/causes/state_dict/mismatch.h"
 
 static const char *groups_phrase(const json_t *groups)
 {
@@ -14,9 +14,19 @@ static bool explain_optimizer(const json_t *facts, json_t *report)
 {
     const json_t *state = get(facts, "optimizer"), *saved = get(state, "saved_groups");
     const char *optimizer = root_name(facts, "optimizer"), *reason;
-    if (!state || json_equal(saved, get(state, "groups")))
+    bool has_same_groups = json_equal(saved, get(state, "groups"));
+    bool is_of_other_kind = has_text(state, "lacks") && text_is(facts, "error.type", "KeyError");
+    if (!state || (has_same_groups && !is_of_other_kind))
         return false;
-    if (saved) {
+    if (has_same_groups) {
+        reason = phrase("another kind of optimizer wrote the checkpoint, which has no setting %s",
+                        get_text(state, "lacks"));
+        add_fix(report, "use the kind of optimizer that was saved, or load only the model's weights and "
+                        "start this one anew");
+    } else if (get_bool(state, "whole")) {
+        reason = "it was given a whole optimizer and not its state";
+        add_fix(report, "pass that optimizer's state_dict(), and save only that from now on");
+    } else if (saved) {
         reason = phrase("it has %s, and the checkpoint %s", groups_phrase(get(state, "groups")),
                         groups_phrase(saved));
         add_fix(report,
@@ -32,7 +42,7 @@ static bool explain_optimizer(const json_t *facts, json_t *report)
         reason = "what it was given has no param_groups, so it is not an optimizer's state";
         add_fix(report, "pass what optimizer.state_dict() returned when the checkpoint was saved");
     }
-    set_cause(report, "state-dict-mismatch", "load_state_dict cannot fill `%s`: %s", optimizer, reason);
+    set_cause(report, MISMATCH, "load_state_dict cannot fill `%s`: %s", optimizer, reason);
     return true;
 }
 

@@ -1,0 +1,42 @@
+/* The bytes are good, but the code of a class in them fails as its object is rebuilt. */
+#include <inttypes.h>
+
+#include "tools/causes/load/load.h"
+
+bool explain_recursion(const struct load *load)
+{
+    const json_t *getattr = get(load->facts, "load.getattr");
+    const char *class = get_text(getattr, "class");
+    if (!*class)
+        return false;
+    bool recurses = error_is(load, "RecursionError");
+    set_load_cause(load, "recursive-getattr", "the __getattr__ of %s %s", class,
+                   recurses ? "calls itself without end"
+                            : phrase("raises %s, where Python expects AttributeError",
+                                     get_text(load->facts, "error.type")));
+    for_each_item(global, get(load->file, "globals"))
+        for_each_item(entry, text_is(global, "name", class) ? get(global, "entries") : NULL)
+            add_culprit(load->report, as_text(entry), class, NULL);
+    add_finding(
+        load->report, "why",
+        "an object is asked for __setstate__ before it has any attribute, and that leads to %s:%" PRId64,
+        base_name(get_text(getattr, "file")), get_int(getattr, "line"));
+    add_fix(load->report, "start that __getattr__ with `if %s: raise AttributeError(name)`%s",
+            recurses ? "not self.__dict__" : "name.startswith('__')",
+            *load->path ? "; the file itself is good" : "");
+    return true;
+}
+
+/* Both ends of a pipe run the same code, so the class cannot have changed since it was pickled. */
+bool explain_constructor(const struct load *load)
+{
+    if (!get_bool(load->facts, "load.pipe") || !error_is(load, "TypeError") ||
+        (!contains(load->message, "__init__() ") && !contains(load->message, "__new__() ")))
+        return false;
+    set_load_cause(load, "unpicklable-object", "a class in it cannot be rebuilt from what its pickle holds");
+    add_finding(load->report, "why",
+                "it is called with the arguments that were pickled, and raises TypeError: %s", load->message);
+    add_fix(load->report, "for an exception, pass all of its arguments on to super().__init__(); for any "
+                          "class, define __reduce__ or __getnewargs__ to return them");
+    return true;
+}

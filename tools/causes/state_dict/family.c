@@ -1,0 +1,159 @@
+/* The few facts behind the many keys of a failed load_state_dict (agent/python/load/state_dict.c). */
+#include "tools/causes/state_dict/mismatch.h"
+
+enum { MAX_RIVALS = 6 };
+
+/* How one table of the checkpoint fits the model, once its keys have been renamed. */
+struct fit {
+    const json_t *table;
+    json_t *keys, *renamings;
+    size_t common;
+};
+
+static void fit_deinit(struct fit *fit)
+{
+    json_decref(fit->keys);
+    json_decref(fit->renamings);
+}
+
+static json_t *keys_of(const json_t *entries)
+{
+    json_t *keys = new_object();
+    for_each_item(entry, entries)
+        put(keys, get_text(entry, "key"),
+            get(entry, "shape") ? json_incref(get(entry, "shape")) : json_null());
+    return keys;
+}
+
+/* PyTorch's own lists decide, since some layers save what is neither a parameter nor a buffer. */
+static json_t *wanted_keys(const json_t *facts)
+{
+    const json_t *state = get(facts, "state_dict");
+    AUTO_JSON json_t *members = keys_of(get(state, "model"));
+    if (!get(state, "missing") || !text_is(facts, "error.type", "RuntimeError"))
+        return TAKE(members);
+    AUTO_JSON json_t *accepted = keys_of(get(json_array_get(get(state, "tables"), 0), "entries"));
+    for_each_item(key, get(state, "unexpected"))
+        json_object_del(accepted, as_text(key));
+    json_t *wanted = new_object(), *shape;
+    const char *name;
+    for_each_item(key, get(state, "missing"))
+        put(wanted, as_text(key), json_null());
+    json_object_foreach(accepted, name, shape)
+        if (strchr(name, '.') || !json_is_null(shape))
+            put(wanted, name, json_null());
+    json_object_foreach(members, name, shape)
+        if (json_object_get(wanted, name) || is_optional(name))
+            json_object_set(wanted, name, shape);
+    return wanted;
+}
+
+static struct fit best_fit(const json_t *state, const json_t *wanted, json_t *rivals)
+{
+    struct fit best = {0};
+    for_each_item(table, get(state, "tables")) {
+        struct fit fit = {table, .keys = keys_of(get(table, "entries"))};
+        fit.renamings = rename_keys(fit.keys, wanted);
+        fit.common = count_common_keys(fit.keys, wanted);
+        if (best.table && fit.common && fit.common == best.common)
+            list_add(rivals, get_text(table, "path"));
+        if (best.table && fit.common <= best.common) {
+            fit_deinit(&fit);
+            continue;
+        }
+        json_array_clear(rivals);
+        fit_deinit(&best);
+        best = fit;
+    }
+    return best;
+}
+
+/* Returns the expression for the table. */
+static const char *explain_nesting(const struct mismatch *mismatch, const json_t *table, const json_t *rivals)
+{
+    const char *name = get_text(mismatch->facts, "state_dict.given_name"), *path = get_text(table, "path");
+    bool is_module = get_bool(table, "module");
+    const char *source =
+        phrase("%s%s%s", *name ? name : "checkpoint", path, is_module ? ".state_dict()" : "");
+    if (!*path && !is_module)
+        return source;
+    put_text(object_at(mismatch->report, "details"), "path", path);
+    list_add(mismatch->clauses, *path ? phrase("the weights are nested in %s", path)
+                                      : "it was given a whole model and not its state_dict");
+    add_finding(mismatch->report, "weights", "they are in %s%s", source,
+                json_array_size(rivals) ? phrase("; %s would fit too", list_phrase(rivals, NULL, MAX_RIVALS))
+                                        : "");
+    return source;
+}
+
+static void explain_arrays(const struct mismatch *mismatch, const json_t *table)
+{
+    for_each_item(entry, get(table, "entries")) {
+        if (get_bool(entry, "array") && json_object_get(mismatch->wanted, get_text(entry, "key"))) {
+            list_add(mismatch->clauses, "the checkpoint has NumPy arrays in place of tensors");
+            add_fix(mismatch->report, "convert them: {k: torch.as_tensor(v) for k, v in checkpoint.items()}");
+            return;
+        }
+    }
+}
+
+static bool explain_fit(const json_t *facts, json_t *report)
+{
+    const json_t *state = get(facts, "state_dict");
+    AUTO_JSON json_t *wanted = wanted_keys(facts), *rivals = new_array(), *clauses = new_array();
+    AUTO(fit_deinit) struct fit fit = best_fit(state, wanted, rivals);
+    const struct mismatch mismatch = {facts, wanted, fit.keys, fit.renamings, fit.common, clauses, report};
+    explain_renamings(&mismatch, explain_nesting(&mismatch, fit.table, rivals));
+    explain_arrays(&mismatch, fit.table);
+    explain_leftovers(&mismatch);
+    if (!json_array_size(clauses))
+        return false;
+    set_cause(report, MISMATCH, "load_state_dict cannot fill `%s`: %s%s",
+              root_name(facts, get_text(state, "model_type")), as_text(json_array_get(clauses, 0)),
+              json_array_size(clauses) > 1 ? "; and more" : "");
+    return true;
+}
+
+/* What was given, if it is no table of weights and has none inside; or NULL. */
+static const char *unfit_argument(const json_t *state)
+{
+    const json_t *entries = get(json_array_get(get(state, "tables"), 0), "entries");
+    if (get_count(state, "tables") > 1)
+        return NULL;
+    for_each_item(entry, entries)
+        if (text_is(entry, "key", "param_groups"))
+            return "an optimizer's state";
+    if (json_array_size(entries))
+        return NULL;
+    const char *type = get_text(state, "given_type");
+    return phrase(get_count(state, "missing") ? "an empty %s" : "a %s", type);
+}
+
+static bool explain_state_dict(const json_t *facts, json_t *report)
+{
+    const json_t *state = get(facts, "state_dict");
+    if (!get(state, "tables"))
+        return false;
+    if (text_is(state, "given_type", "str") || ends_with(get_text(state, "given_type"), "Path")) {
+        set_cause(report, MISMATCH, "load_state_dict was given a path and not the weights in that file");
+        add_fix(report, "%s.load_state_dict(torch.load(path))", root_name(facts, "model"));
+        return true;
+    }
+    if (unfit_argument(state)) {
+        set_cause(report, MISMATCH, "load_state_dict was given %s and not a model's state_dict",
+                  unfit_argument(state));
+        add_fix(report,
+                text_is(state, "given_type", "method")
+                    ? "call it, with the brackets, where it is saved: model.state_dict()"
+                : get_count(state, "missing") && !get_count(state, "unexpected")
+                    ? "check the code that filters or renames its keys: none is left"
+                    : "pass the dict of tensors that model.state_dict() returned when the model was saved");
+        return true;
+    }
+    if (get_bool(state, "cut_short"))
+        add_note(report, NOTE_LIMIT, "there are too many keys to compare them all");
+    return explain_fit(facts, report);
+}
+
+static const struct cause_family state_dicts = {RANK_VALUES, explain_state_dict};
+REGISTER(cause_family, state_dicts);

@@ -1,0 +1,37 @@
+/*
+ * The parts of the explanation of a failed load_state_dict, whose facts agent/python/load/state_dict.c lists.
+ * Sets of keys are those of keys.h. Everything is borrowed, and the texts returned are phrases.
+ */
+#ifndef TOOLS_CAUSES_STATE_DICT_MISMATCH_H
+#define TOOLS_CAUSES_STATE_DICT_MISMATCH_H
+
+#include "tools/causes/causes.h"
+#include "tools/causes/phrases.h"
+#include "tools/causes/state_dict/keys.h"
+
+#define MISMATCH "state-dict-mismatch"
+
+/* An explanation as it grows. */
+struct mismatch {
+    const json_t *facts;
+    const json_t *wanted;    /* the model's keys */
+    const json_t *keys;      /* the checkpoint's, once they have been renamed */
+    const json_t *renamings; /* from rename_keys() */
+    size_t common;           /* how many keys both have */
+    json_t *clauses;         /* one for each fact that was found; the first is the headline */
+    json_t *report;
+};
+
+/* Whether the one renaming picks the model out of something larger, so that the other keys can go. */
+bool selects_a_part(const struct mismatch *mismatch);
+
+/* Describes the renamings, and gives as a fix the code that applies them to `source` and loads that. */
+void explain_renamings(const struct mismatch *mismatch, const char *source);
+
+/* Describes what no renaming mends: other shapes, and keys that only one side has. */
+void explain_leftovers(const struct mismatch *mismatch);
+
+/* Names what only one side uses, going by the keys that it alone has. Returns whether there is any. */
+bool explain_features(const struct mismatch *mismatch, const json_t *lacking, const json_t *extra);
+
+#endif

@@ -1,0 +1,117 @@
+/* Renamings of a checkpoint's keys, in words and as code. */
+#include "tools/causes/state_dict/mismatch.h"
+
+static const char *origin_of(const char *prefix)
+{
+    static const struct {
+        const char *prefix, *origin;
+    } origins[] = {
+        {"_orig_mod.", "torch.compile"},
+        {"module.", "DataParallel or DistributedDataParallel"},
+        {"module._orig_mod.", "DistributedDataParallel and torch.compile"},
+        {"_orig_mod.module.", "torch.compile and DistributedDataParallel"},
+        {"_checkpoint_wrapped_module.", "activation checkpointing"},
+        {"_fsdp_wrapped_module.", "FSDP"},
+        {"_forward_module.", "Lightning's wrapper"},
+        {"_module.", "Opacus"},
+        {"base_model.model.", "PEFT"},
+        {"base_layer.", "PEFT"},
+    };
+    for (size_t i = 0; i < COUNT_OF(origins); i++)
+        if (equal(prefix, origins[i].prefix))
+            return origins[i].origin;
+    return NULL;
+}
+
+static const char *renaming_phrase(const json_t *renaming)
+{
+    const char *from = get_text(renaming, "from"), *to = get_text(renaming, "to");
+    const char *keys = count_phrase(get_int(renaming, "count"), "key");
+    const char *origin = origin_of(*from ? from : to);
+    const char *why = origin ? phrase(" (from %s)", origin) : "";
+    if (*from && *to)
+        return phrase("%s in the checkpoint is %s in the model (%s)", python_literal(from),
+                      python_literal(to), keys);
+    if (*from)
+        return phrase("the checkpoint has %s %s %s%s", python_literal(from),
+                      get_bool(renaming, "anywhere") ? "in" : "before", keys, why);
+    return phrase("the model has %s before %s%s", python_literal(to), keys, why);
+}
+
+/* As Python counts them. */
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static const char *renaming_code(const json_t *renaming, const char *source, bool is_selection)
+{
+    const char *from = get_text(renaming, "from"), *to = get_text(renaming, "to");
+    const char *old = python_literal(from), *new = python_literal(to);
+    if (get_bool(renaming, "anywhere"))
+        return phrase("{('.' + k).replace(%s, %s)[1:]: v for k, v in %s.items()}",
+                      python_literal(phrase(".%s", from)), python_literal(phrase(".%s", to)), source);
+    if (!*from)
+        return is_selection ? phrase("{%s + k: v for k, v in %s.items()}", new, source)
+                            : phrase("{k if k in wanted else %s + k: v for k, v in %s.items()}", new, source);
+    const char *key = phrase("%sk[%zu:]", *to ? phrase("%s + ", new) : "", count_characters(from));
+    return is_selection
+               ? phrase("{%s: v for k, v in %s.items() if k.startswith(%s)}", key, source, old)
+               : phrase("{%s if k.startswith(%s) else k: v for k, v in %s.items()}", key, old, source);
+}
+
+bool selects_a_part(const struct mismatch *mismatch)
+{
+    const json_t *only = json_array_get(mismatch->renamings, 0);
+    return json_array_size(mismatch->renamings) == 1 && !get_bool(only, "anywhere") &&
+           (size_t)get_int(only, "count") >= mismatch->common;
+}
+
+/* One statement for each renaming but the last, which goes into the call. */
+static const char *loading_code(const struct mismatch *mismatch, const char *source)
+{
+    const char *model = root_name(mismatch->facts, "model"), *steps = "";
+    for_each_item(renaming, mismatch->renamings) {
+        if (renaming_index) {
+            steps = phrase("%srenamed = %s; ", steps, source);
+            source = "renamed";
+        }
+        source = renaming_code(renaming, source, selects_a_part(mismatch));
+    }
+    const char *code = phrase("%s%s.load_state_dict(%s)", steps, model, source);
+    return contains(code, " in wanted ") ? phrase("wanted = %s.state_dict(); %s", model, code) : code;
+}
+
+/* AveragedModel keeps its model under the same name as DataParallel does. */
+static bool is_averaged(const struct mismatch *mismatch)
+{
+    return json_object_get(mismatch->keys, "n_averaged") && !json_object_get(mismatch->wanted, "n_averaged");
+}
+
+void explain_renamings(const struct mismatch *mismatch, const char *source)
+{
+    json_t *report = mismatch->report, *details = object_at(report, "details");
+    for_each_item(renaming, mismatch->renamings) {
+        if (json_array_size(mismatch->clauses))
+            add_finding(report, "keys", "%s", renaming_phrase(renaming));
+        list_add(mismatch->clauses, renaming_phrase(renaming));
+    }
+    put_copy(details, "renamings", mismatch->renamings);
+    if (!json_array_size(mismatch->clauses))
+        return;
+    put_text(details, "code", loading_code(mismatch, source));
+    add_fix(report, "%s", get_text(details, "code"));
+    if (is_averaged(mismatch))
+        add_finding(report, "why", "going by n_averaged, the wrapper here is an AveragedModel (SWA or EMA)");
+    bool is_inferred = false;
+    for_each_item(renaming, mismatch->renamings) {
+        is_inferred |= has_text(renaming, "from") && has_text(renaming, "to");
+        if (!has_text(renaming, "to") && origin_of(get_text(renaming, "from")))
+            add_fix(report, "when saving, take the state_dict of the model inside the wrapper");
+    }
+    if (is_inferred)
+        add_note(report, NOTE_INFERRED, "which layer became which is inferred from names and shapes");
+}
