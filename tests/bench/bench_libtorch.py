@@ -1,13 +1,12 @@
 """What the libtorch hooks cost a good save, and what a report costs beside the stack trace of PyTorch."""
 
 import json
-import shlex
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import PROGRAM, Env, environment, interleave, ratio, run, show
+from measure import Env, environment, interleave, ratio, reporter_peak_mb, run, show
 
 PYTHON = Env("torch-2.14").python
 
@@ -67,15 +66,6 @@ def successful_save(folder):
     )
 
 
-def reporter_peak_mb(folder):
-    """getrusage() would credit the reporter with the memory of the host that it was started from."""
-    wrapper = Path(folder, "reporter")
-    wrapper.write_text(f'#!/bin/sh\nexec /usr/bin/time -a -o peaks -f %M {shlex.quote(str(PROGRAM))} "$@"\n')
-    wrapper.chmod(0o755)
-    run(PYTHON, "-c", FAILER, agent=True, cwd=folder, SERIALDIAG_REPORTER=wrapper)
-    return max(map(int, Path(folder, "peaks").read_text().split())) / 1024
-
-
 def whole_report(folder):
     def fail(**options):
         return json.loads(run(PYTHON, "-c", FAILER, cwd=folder, **options).stdout)
@@ -97,15 +87,15 @@ def whole_report(folder):
         "time added: report / PyTorch's fast stack trace",
         f"{ours:.3f} / {theirs:.3f} s",
         ours / theirs,
-        at_most=0.5,
+        at_most=0.333,
     )
     ours, theirs = added("mb")
-    ours += reporter_peak_mb(folder)
+    ours += reporter_peak_mb(PYTHON, "-c", FAILER, cwd=folder)
     show(
         "memory added: host and reporter / the same",
         f"{ours:.1f} / {theirs:.1f} MB",
         ours / theirs,
-        at_most=0.5,
+        at_most=0.333,
     )
 
 

@@ -1,6 +1,7 @@
 """What the benchmarks share: paired runs, their ratios, and one way to print them."""
 
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,17 @@ from typing import NamedTuple
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from harness import LIBRARY, PROGRAM, PROGRAMS, Env  # noqa: E402
 
-__all__ = ["LIBRARY", "PROGRAM", "Env", "environment", "interleave", "ratio", "run", "show"]
+__all__ = [
+    "LIBRARY",
+    "PROGRAM",
+    "Env",
+    "environment",
+    "interleave",
+    "ratio",
+    "reporter_peak_mb",
+    "run",
+    "show",
+]
 
 
 class Usage(NamedTuple):
@@ -44,6 +55,16 @@ def run(*command, agent=False, cwd=None, **variables):
     if process.returncode:
         raise RuntimeError(f"{command} ended with status {process.returncode}")
     return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, stdout)
+
+
+def reporter_peak_mb(*command, cwd, **variables):
+    """getrusage() would credit the reporter with the memory of the host that it was started from."""
+    wrapper, peaks = Path(cwd, "reporter"), Path(cwd, "peaks")
+    peaks.write_text("")
+    wrapper.write_text(f'#!/bin/sh\nexec /usr/bin/time -a -o peaks -f %M {shlex.quote(str(PROGRAM))} "$@"\n')
+    wrapper.chmod(0o755)
+    run(*command, agent=True, cwd=cwd, SERIALDIAG_REPORTER=wrapper, **variables)
+    return max(map(int, peaks.read_text().split())) / 1024
 
 
 def interleave(rounds, *contenders):
