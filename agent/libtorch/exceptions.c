@@ -5,6 +5,7 @@
  * itself, and so the throw is a mere suspect until a handler outside the operation catches it, or the
  * process aborts over it.
  */
+#include <string.h>
 #include <unwind.h>
 
 #include "agent/core/failure.h"
@@ -60,6 +61,13 @@ static struct capture *examine(const struct torch_thread *thread, const struct o
     return capture;
 }
 
+/* A std::type_info has its mangled name after its table. */
+static bool carries_python_error(const struct call *call)
+{
+    const char *const *type_info = call->arguments[1];
+    return strstr(type_info[1], "error_already_set") != NULL;
+}
+
 static COLD void consider_throw(struct torch_thread *thread, const struct call *call, int error_number)
 {
     struct suspect *suspect = &thread->suspect;
@@ -72,6 +80,9 @@ static COLD void consider_throw(struct torch_thread *thread, const struct call *
 
     struct operation operation = find_operation(thread, call->caller);
     if (!operation.entry)
+        return;
+    /* The error of a Python file is readable only once the writer, as it closes, fails over it again. */
+    if (operation.in_writer && carries_python_error(call))
         return;
     if (alive && suspect->capture) {
         /* A handler inside the operation puts the same failure into other words. */

@@ -1,6 +1,8 @@
 """Saves that the operating system refuses. /dev/full gives ENOSPC, and a limit on file sizes EFBIG."""
 
 import contextlib
+import errno
+import io
 import os
 import pathlib
 import pickle
@@ -111,6 +113,18 @@ def torchscript_into_missing_folder():
 @expect("cannot-open", "ENOENT", "os.makedirs('absent/run'", when=SURVIVES)
 def checkpoint_into_missing_folder():
     torch.save(weights, "absent/run/model.pt")
+
+
+class BrokenMount(io.RawIOBase):
+    def write(self, data):
+        if len(data) > LIMIT:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        return len(data)
+
+
+@expect("write-error", "EIO", never=["train.log"], when=SURVIVES)
+def file_object_of_the_programs_own():
+    torch.save(weights, BrokenMount(), **ZIP)
 
 
 @expect(None)
