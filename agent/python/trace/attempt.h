@@ -106,6 +106,7 @@ static inline void trace_bool(struct capture *capture, const char *name, bool va
 /* site.c: where the failure is. The first two fill in `model_frame`, `site`, `code` and `location`. */
 void site_from_frames(struct attempt *attempt, const struct stack *stack, int end);
 void site_from_records(struct attempt *attempt);
+void settle_on(struct attempt *attempt, struct places places);
 void state_site(const struct attempt *attempt, bool inferred);
 /* The error that the library caught and raised this one from, or NULL. */
 PyObject *wrapped_error(PyObject *error);
@@ -122,6 +123,8 @@ void state_call(struct attempt *attempt);
 PyObject *items_of(PyObject *container);
 void state_inputs(const struct attempt *attempt, PyObject *given);
 void state_outputs(const struct attempt *attempt, PyObject *result);
+
+/* sizes.c */
 void state_sizes(const struct attempt *attempt);
 
 /* replay.c: the first is for the host. The second makes the model's call again, and returns its result. */
@@ -141,7 +144,7 @@ void state_attributes(const struct attempt *attempt);
 PyObject *compiled_methods(PyObject *module);
 void examine_compiler(struct attempt *attempt);
 
-/* graphs.c: these find the site in what the library recorded. */
+/* graphs.c and guards.c: these find the site in what the library recorded. */
 void examine_failed_check(struct attempt *attempt);
 void examine_converter(struct attempt *attempt);
 void examine_guards(struct attempt *attempt);

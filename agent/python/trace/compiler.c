@@ -77,9 +77,7 @@ void examine_compiler(struct attempt *attempt)
     const char *own = strstr(attempt->message, "The error stack is reproduced here");
     for (const char *at = own; at && (at = strstr(at + 1, "):\n  File"));)
         own = at;
-    struct places places = places_in_text(own ? own : attempt->message, true);
-    attempt->code = places.code;
-    attempt->location = places.user;
+    settle_on(attempt, places_in_text(own ? own : attempt->message, true));
     PyObject *callee = foreign_callee(attempt);
     if (callee)
         state_callee(attempt, callee);

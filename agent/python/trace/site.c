@@ -11,6 +11,12 @@ PyObject *wrapped_error(PyObject *error)
     return frame_is(&frame, "torch", NULL) ? origin : NULL;
 }
 
+void settle_on(struct attempt *attempt, struct places places)
+{
+    attempt->code = places.code;
+    attempt->location = places.user;
+}
+
 PyObject *frame_receiver(const struct frame *frame)
 {
     return frame_variable(frame, frame_first_parameter(frame));
@@ -87,8 +93,7 @@ void site_from_records(struct attempt *attempt)
         places = places_in_summary(own_attribute(error, "real_stack"));
     if (!places.code.file)
         places = places_in_text(strstr(attempt->message, "from user code:"), false);
-    attempt->code = places.code;
-    attempt->location = places.user;
+    settle_on(attempt, places);
     attempt->site = places.code.file ? translated_module(attempt) : NULL;
 }
 

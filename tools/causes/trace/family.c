@@ -8,22 +8,6 @@ static bool (*const rules[])(const struct attempt *) = {
     explain_remainder,
 };
 
-bool contains_any(const char *text, const char *const *parts)
-{
-    for (; *parts; parts++)
-        if (contains(text, *parts))
-            return true;
-    return false;
-}
-
-bool raised(const struct attempt *attempt, const char *type)
-{
-    for_each_item(error, get(attempt->trace, "errors"))
-        if (equal(as_text(error), type))
-            return true;
-    return false;
-}
-
 static const char *own_error(const json_t *facts)
 {
     const char *type = get_text(facts, "error.type");

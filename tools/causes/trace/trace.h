@@ -8,6 +8,8 @@
 
 #include "tools/causes/causes.h"
 
+#define TRACED_VALUE "traced-value-as-python"
+
 struct attempt {
     const json_t *facts, *trace;
     json_t *report;

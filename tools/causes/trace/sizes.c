@@ -1,0 +1,124 @@
+/* The model uses as a Python number a size that tracing has made a tensor. */
+#include <ctype.h>
+
+#include "tools/causes/trace/trace.h"
+
+static const char *after_brackets(const char *open)
+{
+    int depth = 0;
+    do
+        depth += (*open == '(' || *open == '[') - (*open == ')' || *open == ']');
+    while (*++open && depth > 0);
+    return open;
+}
+
+/* Adds each expression of the line that reads a size, such as `frames.size(1)`. */
+static void find_sizes(const char *source, json_t *sizes)
+{
+    for (const char *dot = source; (dot = strchr(dot, '.')); dot++) {
+        if (!starts_with(dot, ".size(") && !starts_with(dot, ".shape[") && !starts_with(dot, ".numel("))
+            continue;
+        const char *start = dot, *end = after_brackets(dot + strcspn(dot, "(["));
+        while (start > source && (isalnum((unsigned char)start[-1]) || start[-1] == '_' || start[-1] == '.'))
+            start--;
+        if (*end == '[')
+            end = after_brackets(end);
+        bool whole_shape = memchr(dot, ':', end - dot) || (starts_with(dot, ".size()") && end[-1] == ')');
+        bool frozen = start - source >= 4 && starts_with(start - 4, "int(") && *end == ')';
+        if (start < dot && *start != '.' && !whole_shape && !frozen)
+            push(sizes, new_bytes(start, end - start));
+    }
+}
+
+/* "a, b and c", with each between `before` and `after`; or NULL if there is none. */
+static char *join_sizes(const json_t *sizes, const char *before, const char *after)
+{
+    AUTO_TEXT struct text joined = {0};
+    for_each_item(size, sizes)
+        text_printf(&joined, "%s%s%s%s",
+                    !size_index                               ? ""
+                    : size_index + 1 < json_array_size(sizes) ? ", "
+                                                              : " and ",
+                    before, as_text(size), after);
+    return joined.length ? text_take(&joined) : NULL;
+}
+
+static bool warned_at_failure(const struct attempt *attempt, const char *about)
+{
+    for_each_item(warning, get(attempt->trace, "warnings"))
+        if (get_bool(warning, "at_failure") && contains(get_text(warning, "text"), about))
+            return true;
+    return false;
+}
+
+/* Errors that only a tensor in the place of a number gives. */
+static bool refuses_a_tensor(const struct attempt *attempt)
+{
+    const char *message = attempt->message;
+    if (equal(attempt->error, "AttributeError"))
+        return contains(message, "'Tensor' object") &&
+               SAYS(message, "'bit_length'", "'astype'", "'is_integer'", "'to_bytes'", "'denominator'");
+    if (equal(attempt->error, "KeyError"))
+        return starts_with(message, "tensor(") || contains(message, "(tensor(");
+    if (equal(attempt->error, "TypeError"))
+        return SAYS(message, "not Tensor", "type Tensor doesn't", "'Tensor'", "tuple of (Tensor",
+                    "0-d tensor", "Tensor is not JSON");
+    return contains(message, "Integer division of tensors");
+}
+
+static bool has_size_at_hand(const struct attempt *attempt)
+{
+    return get_bool(attempt->trace, "sizes.read") || get_bool(attempt->trace, "sizes.passed");
+}
+
+static bool size_is_to_blame(const struct attempt *attempt)
+{
+    if (!engine_is(attempt, "tracer") || !get_bool(attempt->trace, "in_model") ||
+        get_bool(attempt->trace, "eager.same") ||
+        SAYS(attempt->message, "JIT tracer", "::at", "INTERNAL ASSERT", "out of memory"))
+        return false;
+    if (!ran_eagerly(attempt) || get_bool(attempt->trace, "sizes.asks_if_tracing"))
+        return refuses_a_tensor(attempt) && has_size_at_hand(attempt);
+    return refuses_a_tensor(attempt) || has_size_at_hand(attempt) ||
+           warned_at_failure(attempt, "Converting") ||
+           (equal(attempt->error, "TypeError") && contains(attempt->message, "Tensor"));
+}
+
+static void advise_on_sizes(const struct attempt *attempt, const json_t *sizes)
+{
+    json_t *report = attempt->report;
+    AUTO_FREE char *frozen = join_sizes(sizes, "int(", ")");
+    if (frozen && contains(attempt->source, ".arange(") && !contains(attempt->source, "torch.arange("))
+        add_fix(report, "use range(%s) in place of NumPy's arange", as_text(json_array_get(sizes, 0)));
+    if (frozen)
+        add_fix(report, "write %s; the trace then holds only for the size of the example", frozen);
+    else
+        add_fix(report,
+                "wrap each size that reaches this line in int(...), or write [int(n) for n in x.shape]; "
+                "the trace then holds only for the size of the example");
+    add_fix(report, "if the size must stay free, compute with torch operations only%s",
+            can_script(attempt) ? ", or move the computation into a @torch.jit.script function" : "");
+}
+
+bool explain_traced_size(const struct attempt *attempt)
+{
+    if (!size_is_to_blame(attempt))
+        return false;
+    AUTO_JSON json_t *sizes = new_array();
+    find_sizes(attempt->source, sizes);
+    for_each_item(name, get(attempt->trace, "sizes.names"))
+        push(sizes, json_incref(name));
+    const char *size = json_array_size(sizes) == 1 ? as_text(json_array_get(sizes, 0)) : NULL;
+    set_cause(attempt->report, TRACED_VALUE, "%s made a size a tensor, and %s uses it as a Python number",
+              attempt->api, attempt->subject);
+    blame_site(attempt);
+    add_finding(attempt->report, "why",
+                "%s is an int when the model runs eagerly, and a tensor under tracing%s",
+                size ? size : "a size such as x.size(0) or x.shape[0]",
+                warned_at_failure(attempt, "NumPy") ? "; NumPy then computes with that tensor" : "");
+    if (!ran_eagerly(attempt))
+        add_note(attempt->report, NOTE_INFERRED,
+                 "the cause rests on the error and the line; no eager run confirmed it");
+    advise_on_sizes(attempt, sizes);
+    return true;
+}
