@@ -48,16 +48,16 @@ def check(scenarios, at_least):
 
 def test_tracing(sandbox, env):
     # The model is run again in a copy of the process, which has none of the pool's threads.
-    check(run_scenarios(sandbox, env, "trace_failures.py", OMP_NUM_THREADS=4), at_least=55)
+    check(run_scenarios(sandbox, env, "trace_failures.py", OMP_NUM_THREADS=4), at_least=70)
 
 
 def test_scripting(sandbox, env):
-    check(run_scenarios(sandbox, env, "trace_script_failures.py"), at_least=27)
+    check(run_scenarios(sandbox, env, "trace_script_failures.py"), at_least=33)
 
 
 @pytest.mark.needs(since=(2, 5))
 def test_export(sandbox, env):
-    check(run_scenarios(sandbox, env, "trace_export_failures.py"), at_least=32)
+    check(run_scenarios(sandbox, env, "trace_export_failures.py"), at_least=35)
 
 
 PRELUDE = """

@@ -65,6 +65,15 @@ Test(trace_causes, without_an_eager_run_only_a_refused_tensor_blames_a_size)
     cr_assert_str_eq(first(mismatch, "notes", "kind"), NOTE_NOT_EXAMINED);
 }
 
+Test(trace_causes, a_passing_eager_run_proves_nothing_if_the_code_draws_random_numbers)
+{
+#define MISMATCH ERROR("RuntimeError", "shape '[2, 7]' is invalid") PASSED IN_BLOCK("x.view(x.size(0), n)")
+    AUTO_JSON json_t *steady = trace_report(TRACER MISMATCH);
+    AUTO_JSON json_t *random = trace_report(TRACER MISMATCH TRACE("`sizes`:{`draws`:true}"));
+    cr_assert_str_eq(get_text(steady, "cause.id"), "traced-value-as-python");
+    cr_assert_str_eq(get_text(random, "cause.id"), "unknown");
+}
+
 Test(trace_causes, fixes_exist_in_the_users_version)
 {
     AUTO_JSON json_t *old = trace_report(TRACER ROUNDS PASSED IN_BLOCK("round(x.size(1))"));

@@ -1,31 +1,39 @@
 /*
- * One failed attempt to trace, script or export a model. For the clone only.
+ * One failed attempt to trace, script or export a model. For the clone only, so nothing is released.
  *
  * Its facts are the members of `trace`. A place is {file, line, user, source?}, and a path starts at the
  * model.
  *
- *   engine        what was at work: "tracer", "compiler", "export", "dynamo", "converter" (to ONNX) or
- *                 "serializer"
- *   subject       {type, module}: what the call was given; `module` is false for a function
- *   errors[]      the types of the error and of those that the library raised it from
- *   message       the innermost of those errors' text, where it is not the error's own
- *   in_model      the model's code was running;  checking: so was the trace's check, `check_inputs` given
- *   site          {path, type, inferred?}: the innermost submodule that was at work
- *   code          the innermost place in the model's own code, which may be an installed package's
- *   call          {function, eval, strict, inputs, keywords}; the last two are the user's names for them
- *   inputs[], outputs[]   {path, parent, kind, type, shape?, name?, keyword?, odd_key?}, parents first
- *   warnings[]    {text, ...place, at_failure}: the TracerWarnings of this trace
- *   sizes         {read, passed, names[], asks_if_tracing}: signs of a size that became a tensor
- *   eager         {outcome: "passed", "failed" or "skipped", why, error, same, place}: the same call,
- * untraced strays[]      {path, holder, holder_type, type, holds, named, used?, failing}: unregistered
- * weights outsider      {type, name}: a running module that is not part of the model attributes[]  {path,
- * name, type, trouble, item?, failing}: what the compiler needs and cannot represent callee        {name,
- * package, autograd}: a Python callable that the compiler was given python_calls[]  {path, type, name,
- * ...place}: nodes of the graph that call Python operator      the node that could not be converted to ONNX
- *   changed[]     the site's attributes that one more call assigns to
- *   guarded       the site is where the model's Python fixed a size that was to stay dynamic
- *   bare_input    the inputs were not in a tuple;  may_return_sizes: the called function reads a size
- *   unsaved[]     {path, side, type, namedtuple, context}: containers that export.save cannot describe
+ *   engine          "tracer", "compiler", "export", "dynamo", "converter" (to ONNX) or "serializer"
+ *   subject         {type, module, kind}: what the call was given. The kind is "model", "scripted",
+ *                   "parallel", "method", "function", "class", "dict" or "other"
+ *   errors[]        the types of the error and of those that the library raised it from
+ *   message         the innermost of those errors' text, where it is not the error's own
+ *   in_model        the model's code was running
+ *   checking        so was the trace's check;  check_inputs: it had inputs of its own
+ *   site            {path, type, inferred}: the innermost submodule that was at work
+ *   code            the innermost place in the model's own code, which may be an installed package's
+ *   call            {function, eval, strict, dynamic, no_inputs}, and the user's names {inputs, keywords}
+ *   bare_input      the inputs were not in a tuple
+ *   inputs[]        {path, parent, kind, type, name?, keyword, shape?, pytree?, dataclass?, record?,
+ *                   mapping?, odd_key?}, parents first;  outputs[]: the same
+ *   may_return_sizes  the called function reads a size
+ *   warnings[]      {text, at_failure, ...place}: the TracerWarnings of this trace
+ *   sizes           {read, read_earlier, passed, names[], asks_if_tracing, draws}: signs of a size that
+ *                   became a tensor, and of other reasons for the eager run to differ
+ *   eager           {outcome: "passed", "failed" or "skipped", why, error, message, same, ...place}: the same
+ *                   call, untraced
+ *   changed[]       {name}: the site's attributes that this call assigned to
+ *   strays[]        {path, type, holder, holder_type, holder_size, holds, named, used?, failing}:
+ *                   unregistered weights
+ *   outsider        {type, name}: a running module that is not part of the model
+ *   attributes[]    {path, name, class, type, item?, trouble, constant, failing}: what the compiler needs and
+ *                   cannot represent
+ *   callee          {name, package, autograd, foreign}: a callable that the compiler followed out of the
+ * model python_calls[]  {path, type, name, module, autograd, ...place}: nodes of the graph that call Python
+ *   operator        the node that could not be converted to ONNX
+ *   guarded         the site is where the model's Python fixed a size that was to stay dynamic
+ *   unsaved[]       {path, side, type, namedtuple, dataclass, context}: what export.save cannot describe
  *   values_cut, strays_cut, python_calls_complete   whether a search reached its end
  */
 #ifndef AGENT_PYTHON_TRACE_ATTEMPT_H
@@ -115,6 +123,9 @@ PyObject *frame_receiver(const struct frame *frame);
 /* The variable of that name in the innermost of the library's frames that has one. */
 PyObject *library_variable(const struct attempt *attempt, const char *function, const char *name);
 
+/* subject.c: states what the call in that frame was given. Returns it, or the module whose method it is. */
+PyObject *state_subject(PyObject *given, const struct stack *stack, int frame, struct capture *capture);
+
 /* call.c: fills in the model's call, and states it with its inputs. */
 void state_call(struct attempt *attempt);
 
@@ -125,18 +136,12 @@ void state_inputs(const struct attempt *attempt, PyObject *given);
 void state_outputs(const struct attempt *attempt, PyObject *result);
 
 /* sizes.c */
+bool reads_a_size(PyObject *code);
 void state_sizes(const struct attempt *attempt);
 
 /* replay.c: the first is for the host. The second makes the model's call again, and returns its result. */
 void replay_prepare(void);
 PyObject *replay(struct attempt *attempt);
-
-/* strays.c: the first comes before the replay, and the second after it. */
-struct strays *strays_find(const struct attempt *attempt);
-void state_strays(const struct attempt *attempt, const struct strays *strays, PyObject *result);
-
-/* history.c: a dict whose keys are the identity() of each node and leaf tensor behind the result. */
-PyObject *history_of(PyObject *result);
 
 /* attributes.c and compiler.c */
 void state_attributes(const struct attempt *attempt);

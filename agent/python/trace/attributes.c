@@ -2,7 +2,7 @@
  * Finds every attribute that compiled code needs and TorchScript has no type for. The compiler stops at the
  * first; the others are judged by its own rules.
  */
-#include "agent/python/trace/attempt.h"
+#include "agent/python/trace/refused.h"
 
 enum { NESTING_LIMIT = 8, ITEM_LIMIT = 1024 };
 
@@ -82,16 +82,6 @@ static PyObject *invalid_constant(PyObject *value, int depth)
     return invalid;
 }
 
-static bool has_script_type(PyObject *value)
-{
-    if (is_atom(value) || is_tensor(value) || is_a(value, "torch.jit", "Attribute"))
-        return true;
-    PyObject *infer = module_global("torch._C", "_jit_try_infer_type");
-    struct outcome inferred = guarded_call(value, infer, Py_BuildValue("(O)", value));
-    /* Before 1.8 the answer is a type or None. */
-    return inferred.value != Py_None && guarded_method(inferred.value, "success", NULL).value != Py_False;
-}
-
 /* Whether a def compiles is not known until it is tried, but a lambda never does. */
 static bool is_representable(PyObject *value)
 {
@@ -132,73 +122,29 @@ static const char *trouble_with(PyObject *value, PyObject *item)
     return PyCallable_Check(odd) ? "callable" : "object";
 }
 
-/* The attribute that the error is about. */
-struct named {
-    const char *name, *trouble;
-    PyObject *module, *value;
-};
-
-static struct named named_by_error(const struct attempt *attempt)
-{
-    const char *message = attempt->message, *name = NULL, *trouble = NULL;
-    if (strstr(message, "exists on the Python module") || strstr(message, "exists as an attribute on the")) {
-        name = text_between(message, "has no attribute '", "'");
-    } else if (strstr(message, "' has no attribute '")) {
-        name = text_between(message, "has no attribute '", "'");
-        trouble = "class-level";
-    } else if (strstr(message, "Wrong type for attribute assignment")) {
-        name = text_between(place_source(attempt->code), "self.", "=");
-        name = name ? clone_format("%.*s", (int)strcspn(name, " :+-*/"), name) : NULL;
-        trouble = "reassigned";
-    } else if (frame_is(&attempt->stack->frames[0], "torch.jit", "init_fn") && strstr(message, " cast ")) {
-        name = text_of(library_variable(attempt, "init_fn", "name"));
-        trouble = "annotated";
-    } else if (frame_is(&attempt->stack->frames[0], "torch.jit", "_get_valid_constant")) {
-        name = text_of(library_variable(attempt, "_get_valid_constant", "attr"));
-        trouble = "constant";
-    }
-    PyObject *module = attempt->site ? attempt->site->module : NULL;
-    if (!name || !module)
-        return (struct named){0};
-    if (trouble && same_text(trouble, "class-level")) {
-        PyObject *value = class_attribute(type_of(module), name);
-        bool is_data = value && !class_attribute(type_of(value), "__get__");
-        return (struct named){name, trouble, module, is_data ? value : NULL};
-    }
-    /* A module's code may read an attribute of its child. */
-    const char *owner = text_between(message, "Module '", "' has no attribute");
-    for (size_t i = 0; owner && i < attempt->tree.count && !same_text(type_name(module), owner); i++) {
-        const struct member *member = &attempt->tree.members[i];
-        if (same_text(type_name(member->module), owner) && own_attribute(member->module, name) &&
-            !has_script_type(own_attribute(member->module, name)))
-            module = member->module;
-    }
-    return (struct named){name, trouble, module, own_attribute(module, name)};
-}
-
 /* Whether this is the attribute that the error is about, or its like in another instance of the class. */
-static bool is_like(const struct named *named, PyObject *module, const char *name, PyObject *value)
+static bool is_like(const struct refused *refused, PyObject *module, const char *name, PyObject *value)
 {
-    if (!named->value || type_of(module) != type_of(named->module) || !same_text(name, named->name))
+    if (!refused->value || type_of(module) != type_of(refused->module) || !same_text(name, refused->name))
         return false;
-    if (value == named->value)
+    if (value == refused->value)
         return true;
     if (is_instance(value, PyFunction_Type))
-        return builtin_member(value, "__code__") == builtin_member(named->value, "__code__");
+        return builtin_member(value, "__code__") == builtin_member(refused->value, "__code__");
     bool by_content = item_count(value) || is_kind(value, TYPE_DICT) || PyCallable_Check(value);
-    return type_of(value) == type_of(named->value) && !by_content;
+    return type_of(value) == type_of(refused->value) && !by_content;
 }
 
-static void examine_attribute(const struct attempt *attempt, const struct named *named,
+static void examine_attribute(const struct attempt *attempt, const struct refused *refused,
                               const struct member *member, PyObject *key, PyObject *value)
 {
     PyObject *module = member->module, *item = NULL;
-    const char *name = text_of(key), *annotation = NULL;
-    bool like = is_like(named, module, name, value);
+    const char *name = text_of(key);
+    bool like = is_like(refused, module, name, value);
     if (!like && (is_atom(value) || strstr(name, "_hook") || has_prefix(name, "__") ||
                   is_named_in(module, "__jit_ignored_attributes__", name)))
         return;
-    annotation = annotation_of(module, name);
+    const char *annotation = annotation_of(module, name);
     bool constant = is_named_in(module, "__constants__", name) || (annotation && strstr(annotation, "Final"));
     if (constant)
         item = invalid_constant(value, 0);
@@ -207,22 +153,21 @@ static void examine_attribute(const struct attempt *attempt, const struct named 
     item = constant ? (item == value ? NULL : item) : odd_item(value, 0);
 
     struct capture *capture = attempt->capture;
-    bool by_error = like && named->trouble && !same_text(named->trouble, "constant");
     trace_item(capture, "attributes");
     fact_text(capture, "path", clone_format("%s%s", member_path(member), step_attribute(key)));
     fact_text(capture, "name", name);
     fact_text(capture, "class", type_name(module));
     fact_text(capture, "type", type_name(value));
     fact_text(capture, "item", item ? type_name(item) : NULL);
-    fact_text(capture, "trouble", by_error ? named->trouble : trouble_with(value, item));
-    fact_bool(capture, "constant", constant);
-    fact_bool(capture, "failing", like && module == named->module);
+    fact_text(capture, "trouble", like && refused->trouble ? refused->trouble : trouble_with(value, item));
+    fact_bool(capture, "constant", constant && !(like && refused->trouble));
+    fact_bool(capture, "failing", like && module == refused->module);
     trace_item_end(capture);
 }
 
 void state_attributes(const struct attempt *attempt)
 {
-    const struct named named = named_by_error(attempt);
+    const struct refused refused = refused_attribute(attempt);
     size_t i = 0;
     for (; i < attempt->tree.count && !clone_out_of_time(); i++) {
         const struct member *member = &attempt->tree.members[i];
@@ -231,10 +176,10 @@ void state_attributes(const struct attempt *attempt)
                                    : own_attributes(member->module);
         PyObject *key, *value;
         for (ssize_t at = 0; attributes && PyDict_Next(attributes, &at, &key, &value);)
-            examine_attribute(attempt, &named, member, key, value);
-        if (named.value && class_attribute(type_of(member->module), named.name) == named.value &&
-            !dict_item(attributes, named.name))
-            examine_attribute(attempt, &named, member, PyUnicode_FromString(named.name), named.value);
+            examine_attribute(attempt, &refused, member, key, value);
+        if (refused.value && class_attribute(type_of(member->module), refused.name) == refused.value &&
+            !dict_item(attributes, refused.name))
+            examine_attribute(attempt, &refused, member, PyUnicode_FromString(refused.name), refused.value);
     }
     if (i < attempt->tree.count)
         fact_note(attempt->capture, NOTE_LIMIT, "there was no time to examine every submodule's attributes");

@@ -62,6 +62,8 @@ void state_call(struct attempt *attempt)
     fact_text(capture, "function", method);
     fact_bool(capture, "eval", attempt->eval);
     fact_bool(capture, "strict", given(attempt, "strict") != Py_False);
+    fact_bool(capture, "dynamic", given(attempt, "dynamic_shapes") || given(attempt, "constraints"));
+    fact_bool(capture, "no_inputs", (!inputs || inputs == Py_None) && !attempt->keywords);
     fact_text(capture, "inputs", variable_name(attempt->stack, attempt->frame, inputs));
     fact_text(capture, "keywords", variable_name(attempt->stack, attempt->frame, attempt->keywords));
     trace_part_end(capture);

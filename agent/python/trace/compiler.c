@@ -1,5 +1,4 @@
-/* Finds what TorchScript's compiler was working on. It runs none of the model, so its messages give the line.
- */
+/* Finds what TorchScript's compiler was working on. It runs no model, so its messages give the line. */
 #include "agent/python/trace/attempt.h"
 
 static bool is_autograd_function(PyObject *object)
@@ -7,28 +6,41 @@ static bool is_autograd_function(PyObject *object)
     return is_a(object, "torch.autograd", "FunctionMeta");
 }
 
-/* The outermost callable that the compiler followed out of the model, into NumPy or an autograd.Function. */
-static PyObject *foreign_callee(const struct attempt *attempt)
+/* A function that uses torch is a model's own, in whichever package it lives. */
+static bool is_foreign(PyObject *callee)
 {
+    if (!is_instance(callee, PyFunction_Type))
+        return true;
+    const char *file = text_of(builtin_member(builtin_member(callee, "__code__"), "co_filename"));
+    const char *module = text_of(builtin_member(callee, "__module__"));
+    return !in_package(module, "torch") && !is_user_code(module, file) &&
+           !dict_item(builtin_member(callee, "__globals__"), "torch");
+}
+
+static PyObject *followed_in(const struct frame *frame)
+{
+    if (frame_is(frame, "torch", "try_compile_fn") || frame_is(frame, "torch", "_try_get_dispatched_fn"))
+        return frame_variable(frame, "fn");
+    PyObject *compiled =
+        frame_is(frame, "torch", "_recursive_compile_class") ? frame_variable(frame, "obj") : NULL;
+    return is_autograd_function(compiled) ? compiled : NULL;
+}
+
+/*
+ * The outermost callable that the compiler followed out of the model: into NumPy, an autograd.Function and
+ * their like, or else into a function of PyTorch's.
+ */
+static PyObject *outside_callee(const struct attempt *attempt)
+{
+    PyObject *of_torch = NULL;
     for (int i = attempt->frame; i >= 0; i--) {
-        const struct frame *frame = &attempt->stack->frames[i];
-        if (frame_is(frame, "torch", "_recursive_compile_class") &&
-            is_autograd_function(frame_variable(frame, "obj")))
-            return frame_variable(frame, "obj");
-        bool follows =
-            frame_is(frame, "torch", "try_compile_fn") || frame_is(frame, "torch", "_try_get_dispatched_fn");
-        PyObject *callee = follows ? frame_variable(frame, "fn") : NULL;
-        if (!callee)
-            continue;
-        if (!is_instance(callee, PyFunction_Type))
+        PyObject *callee = followed_in(&attempt->stack->frames[i]);
+        if (callee && is_foreign(callee))
             return callee;
-        const char *file = text_of(builtin_member(builtin_member(callee, "__code__"), "co_filename"));
-        const char *module = text_of(builtin_member(callee, "__module__"));
-        if (!in_package(module, "torch") && !is_user_code(module, file) &&
-            !dict_item(builtin_member(callee, "__globals__"), "torch"))
-            return callee;
+        if (callee && !of_torch && in_package(text_of(builtin_member(callee, "__module__")), "torch"))
+            of_torch = callee;
     }
-    return NULL;
+    return of_torch;
 }
 
 static struct place place_of_call(const struct attempt *attempt, const char *word)
@@ -61,6 +73,7 @@ static void state_callee(struct attempt *attempt, PyObject *callee)
     fact_text(attempt->capture, "name", *name ? name : type_name(callee));
     fact_bytes(attempt->capture, "package", module, strcspn(module, "."));
     fact_bool(attempt->capture, "autograd", is_autograd_function(callee));
+    fact_bool(attempt->capture, "foreign", is_foreign(callee));
     trace_part_end(attempt->capture);
 
     struct place place = *name ? place_of_call(attempt, name) : (struct place){0};
@@ -78,7 +91,7 @@ void examine_compiler(struct attempt *attempt)
     for (const char *at = own; at && (at = strstr(at + 1, "):\n  File"));)
         own = at;
     settle_on(attempt, places_in_text(own ? own : attempt->message, true));
-    PyObject *callee = foreign_callee(attempt);
+    PyObject *callee = outside_callee(attempt);
     if (callee)
         state_callee(attempt, callee);
     state_site(attempt, false);

@@ -93,6 +93,8 @@ void examine_converter(struct attempt *attempt)
 {
     PyObject *node = library_variable(attempt, "_run_symbolic_function", "n");
     if (!node)
+        node = library_variable(attempt, "_run_symbolic_function", "node");
+    if (!node)
         node = library_variable(attempt, NULL, "node");
     if (is_a(node, "torch.fx", "Node"))
         examine_fx_node(attempt, node);

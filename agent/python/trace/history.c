@@ -1,5 +1,5 @@
 /* Follows a result's autograd history, which shows every weight that went into it. */
-#include "agent/python/trace/attempt.h"
+#include "agent/python/trace/strays.h"
 
 enum { NODE_LIMIT = 200000, NESTING_LIMIT = 8 };
 

@@ -5,7 +5,7 @@
 #include "agent/python/operation.h"
 
 #include "agent/python/output.h"
-#include "agent/python/trace/attempt.h"
+#include "agent/python/trace/strays.h"
 #include "agent/python/trace/warnings.h"
 
 static bool recognize(const struct incident *incident, struct recognition *found)
@@ -77,21 +77,11 @@ static const char *engine_name(const struct attempt *attempt)
     return attempt->entry->engine == ENGINE_EXPORT && strict ? "dynamo" : names[attempt->entry->engine];
 }
 
-static PyObject *state_subject(struct attempt *attempt)
+static PyObject *state_attempted(struct attempt *attempt)
 {
-    PyObject *subject = frame_variable(&attempt->stack->frames[attempt->frame], attempt->entry->subject);
-    if (is_instance(subject, PyMethod_Type) && is_module(builtin_member(subject, "__self__")))
-        subject = builtin_member(subject, "__self__");
+    PyObject *given = frame_variable(&attempt->stack->frames[attempt->frame], attempt->entry->subject);
+    PyObject *subject = state_subject(given, attempt->stack, attempt->frame, attempt->capture);
     tree_init(&attempt->tree, subject, attempt->capture);
-    const char *root = variable_name(attempt->stack, attempt->frame, subject);
-    /* A decorated function has no name yet. */
-    if (!root && is_instance(subject, PyFunction_Type))
-        root = text_of(builtin_member(subject, "__name__"));
-    fact_text(attempt->capture, "root", root);
-    trace_part(attempt->capture, "subject");
-    fact_text(attempt->capture, "type", type_name(subject));
-    fact_bool(attempt->capture, "module", is_module(subject));
-    trace_part_end(attempt->capture);
     return subject;
 }
 
@@ -142,7 +132,7 @@ static void gather(const struct incident *incident, const struct recognition *fo
     choose_error(&attempt, incident);
     choose_entry(&attempt);
     trace_text(capture, "engine", engine_name(&attempt));
-    PyObject *subject = state_subject(&attempt);
+    PyObject *subject = state_attempted(&attempt);
     state_destination(&attempt);
     if (attempt.entry->engine == ENGINE_SERIALIZER) {
         state_unsaved(subject, capture);

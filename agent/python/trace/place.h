@@ -19,7 +19,7 @@ struct places {
     struct place code, user;
 };
 
-/* Whether the file is Python's, PyTorch's, NumPy's or generated, and so holds no line of a model. */
+/* Whether the file is Python's, PyTorch's, NumPy's, Cython's or generated, and so is no model's. */
 bool is_framework(const char *file);
 
 struct place place_at(const char *file, int line);

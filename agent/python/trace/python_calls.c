@@ -93,8 +93,7 @@ const struct member *member_of_scope(const struct tree *tree, const char *scope)
     const char *slash = strrchr(scope, '/'), *last = slash ? slash + 1 : scope;
     if (has_prefix(last, "__module."))
         return tree_find_name(tree, last + strlen("__module."));
-    /* The exporter's parts are CLASS::NAME, and each name starts at the nearest module that is no container.
-     */
+    /* The exporter's parts are CLASS::NAME, and a name starts at the nearest module that is no container. */
     const char *name = "";
     const struct member *member = NULL;
     for (const char *at = scope; (at = strstr(at, "::"));) {

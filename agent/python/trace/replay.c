@@ -6,7 +6,7 @@
 #include "agent/python/trace/attempt.h"
 #include "agent/python/trace/one_thread.h"
 
-enum { TRACE_LINE = 2, ARRIVAL_LIMIT = 2, NESTING_LIMIT = 8, ITEM_LIMIT = 4096, ERROR_BYTES = 300 };
+enum { TRACE_LINE = 2, ARRIVAL_LIMIT = 2, NESTING_LIMIT = 8, ITEM_LIMIT = 4096 };
 
 static PyObject *(*invoke)(PyObject *, PyObject *, PyObject *);
 
@@ -136,15 +136,12 @@ static void state_failure(struct attempt *attempt, struct outcome outcome)
         attempt->site = eager.site;
         state_site(attempt, false);
     }
-    const char *message = guarded_text(outcome.error);
-    size_t length = message ? strcspn(message, "\n") : 0;
     struct capture *capture = attempt->capture;
     trace_part(capture, "eager");
     fact_text(capture, "outcome", "failed");
     fact_bool(capture, "same", same);
-    fact_text(capture, "error",
-              clone_format("%s: %.*s", type_name(outcome.error),
-                           length < ERROR_BYTES ? (int)length : ERROR_BYTES, message ? message : ""));
+    fact_text(capture, "error", type_name(outcome.error));
+    fact_text(capture, "message", guarded_text(outcome.error));
     state_place_members(&eager.code, capture);
     trace_part_end(capture);
 }

@@ -45,7 +45,11 @@ static const char *kind_of(PyObject *value)
         return "list";
     if (is_kind(value, TYPE_DICT))
         return "dict";
-    return is_module(value) ? "module" : is_a(value, "numpy", "ndarray") ? "array" : "object";
+    if (is_a(value, "numpy", "generic"))
+        return "numpy-number";
+    if (is_a(value, "numpy", "ndarray"))
+        return "array";
+    return is_module(value) ? "module" : "object";
 }
 
 /* "float32[2, 4]" */
@@ -80,42 +84,58 @@ static const char *parameter_name(const struct survey *survey, ssize_t position)
     return text_of(item_at(guarded_attribute(survey->code, "co_varnames"), position));
 }
 
-static void describe(struct survey *survey, PyObject *value, const char *path, const char *name, int parent,
-                     int depth)
+/* Where a value is among the inputs or in the output. */
+struct position {
+    const char *path, *name;
+    int parent, depth;
+};
+
+static void state_value(const struct survey *survey, PyObject *value, const struct position *position)
 {
-    if (survey->count == VALUE_LIMIT || depth == DEPTH_LIMIT) {
+    struct capture *capture = survey->capture;
+    const char *kind = kind_of(value);
+    trace_item(capture, survey->name);
+    fact_text(capture, "path", position->path);
+    fact_int(capture, "parent", position->parent);
+    fact_text(capture, "kind", kind);
+    fact_text(capture, "type", type_name(value));
+    fact_text(capture, "name", position->name);
+    fact_bool(capture, "keyword", survey->keyword);
+    if (is_tensor(value) || same_text(kind, "array")) {
+        fact_text(capture, "shape", shape_of(value));
+    } else {
+        fact_bool(capture, "pytree", is_pytree_node(value) || class_attribute(type_of(value), "_fields"));
+        fact_bool(capture, "dataclass", class_attribute(type_of(value), "__dataclass_fields__"));
+        fact_bool(capture, "mapping", class_attribute(type_of(value), "keys"));
+        fact_bool(capture, "record", own_attributes(value) && !PyCallable_Check(value));
+        fact_bool(capture, "odd_key", is_kind(value, TYPE_DICT) && has_odd_key(value));
+    }
+    trace_item_end(capture);
+}
+
+static void describe(struct survey *survey, PyObject *value, struct position position)
+{
+    if (survey->count == VALUE_LIMIT || position.depth == DEPTH_LIMIT) {
         survey->cut = true;
         return;
     }
-    struct capture *capture = survey->capture;
-    const char *kind = kind_of(value);
-    int index = survey->count++;
-    trace_item(capture, survey->name);
-    fact_text(capture, "path", path);
-    fact_int(capture, "parent", parent);
-    fact_text(capture, "kind", kind);
-    fact_text(capture, "type", type_name(value));
-    fact_text(capture, "name", name);
-    fact_bool(capture, "keyword", survey->keyword);
-    if (is_tensor(value) || same_text(kind, "array"))
-        fact_text(capture, "shape", shape_of(value));
-    else
-        fact_bool(capture, "pytree", is_pytree_node(value) || class_attribute(type_of(value), "_fields"));
-    if (class_attribute(type_of(value), "__dataclass_fields__"))
-        fact_bool(capture, "dataclass", true);
-    if (is_kind(value, TYPE_DICT))
-        fact_bool(capture, "odd_key", has_odd_key(value));
-    trace_item_end(capture);
-
+    state_value(survey, value, &position);
+    struct position child = {.parent = survey->count++, .depth = position.depth + 1};
     PyObject *fields = class_attribute(type_of(value), "_fields"), *key, *item;
-    for (ssize_t i = 0; i < item_count(value) && survey->count <= VALUE_LIMIT; i++) {
+    for (ssize_t i = 0; i < item_count(value) && !survey->cut; i++) {
         const char *step = item_at(fields, i) ? step_attribute(item_at(fields, i)) : clone_format("[%zd]", i);
-        describe(survey, item_at(value, i), clone_format("%s%s", path, step), NULL, index, depth + 1);
-        if (survey->cut)
-            return;
+        child.path = clone_format("%s%s", position.path, step);
+        describe(survey, item_at(value, i), child);
     }
-    for (ssize_t at = 0; is_kind(value, TYPE_DICT) && !survey->cut && PyDict_Next(value, &at, &key, &item);)
-        describe(survey, item, clone_format("%s%s", path, step_key(key)), NULL, index, depth + 1);
+    for (ssize_t at = 0; is_kind(value, TYPE_DICT) && !survey->cut && PyDict_Next(value, &at, &key, &item);) {
+        child.path = clone_format("%s%s", position.path, step_key(key));
+        describe(survey, item, child);
+    }
+}
+
+static void describe_outermost(struct survey *survey, PyObject *value, const char *path, const char *name)
+{
+    describe(survey, value, (struct position){path, name, .parent = -1});
 }
 
 static void note_if_cut(const struct survey *survey)
@@ -141,22 +161,21 @@ void state_inputs(const struct attempt *attempt, PyObject *given)
     bool bare = item_at(attempt->arguments, 0) == given;
     trace_bool(attempt->capture, "bare_input", given && bare);
     for (ssize_t i = 0; i < item_count(attempt->arguments) && !survey.cut; i++)
-        describe(&survey, item_at(attempt->arguments, i), bare ? "" : clone_format("[%zd]", i),
-                 parameter_name(&survey, i), -1, 0);
+        describe_outermost(&survey, item_at(attempt->arguments, i), bare ? "" : clone_format("[%zd]", i),
+                           parameter_name(&survey, i));
     survey.keyword = true;
     PyObject *key, *value;
     for (ssize_t at = 0;
          attempt->keywords && !survey.cut && PyDict_Next(attempt->keywords, &at, &key, &value);)
-        describe(&survey, value, step_key(key), text_of(key), -1, 0);
+        describe_outermost(&survey, value, step_key(key), text_of(key));
     note_if_cut(&survey);
 }
 
 void state_outputs(const struct attempt *attempt, PyObject *result)
 {
     struct survey survey = {.capture = attempt->capture, .name = "outputs"};
-    describe(&survey, result, "", NULL, -1, 0);
+    describe_outermost(&survey, result, "", NULL);
     PyObject *code = guarded_attribute(function_of(attempt), "__code__");
-    trace_bool(attempt->capture, "may_return_sizes",
-               code_uses(code, "size") || code_uses(code, "shape") || code_uses(code, "numel"));
+    trace_bool(attempt->capture, "may_return_sizes", reads_a_size(code));
     note_if_cut(&survey);
 }

@@ -33,8 +33,7 @@ PyObject *library_variable(const struct attempt *attempt, const char *function, 
     return NULL;
 }
 
-/* PyTorch calls other methods of a module too, such as named_children(), and other packages, such as SymPy.
- */
+/* PyTorch also calls other methods of a module, such as named_children(), and other packages. */
 static bool runs_model(const struct frame *frame, const struct member *member)
 {
     return frame_is_user(frame) ||
@@ -54,7 +53,7 @@ void site_from_frames(struct attempt *attempt, const struct stack *stack, int en
             attempt->site = member;
         if (!attempt->code.file && !is_framework(frame->file))
             attempt->code = frame_place(frame);
-        if (!attempt->location.file && frame_is_user(frame))
+        if (!attempt->location.file && frame_is_user(frame) && !is_framework(frame->file))
             attempt->location = frame_place(frame);
     }
 }

@@ -1,22 +1,6 @@
-/* Finds layers and weights that the model holds without having registered them. */
-#include "agent/python/trace/attempt.h"
+#include "agent/python/trace/strays.h"
 
-enum { STRAY_LIMIT = 1024, DEPTH_LIMIT = 5, ITEM_LIMIT = 1024, VISIT_LIMIT = 200000 };
-
-struct stray {
-    PyObject *value, *attribute, *holder;
-    const struct member *owner;
-    const char *steps;
-    /* A module's hooks add to this dict whenever it, or a part of it, is called. */
-    PyObject *calls;
-};
-
-struct strays {
-    const struct attempt *attempt;
-    PyObject *registered;
-    size_t count, visits;
-    struct stray found[STRAY_LIMIT];
-};
+enum { DEPTH_LIMIT = 5, ITEM_LIMIT = 1024 };
 
 static bool is_stray_tensor(const struct strays *strays, PyObject *tensor)
 {
@@ -24,7 +8,7 @@ static bool is_stray_tensor(const struct strays *strays, PyObject *tensor)
            guarded_attribute(tensor, "requires_grad") == Py_True;
 }
 
-static PyObject *weights_of(PyObject *module)
+PyObject *weights_of(PyObject *module)
 {
     return guarded_list(guarded_method(module, "parameters", NULL).value);
 }
@@ -68,6 +52,21 @@ static void search_member(struct strays *strays, struct stray at, PyObject *valu
     search(strays, at, depth + 1);
 }
 
+/* What a lambda has captured, or a partial has bound. */
+static void search_callable(struct strays *strays, struct stray at, int depth)
+{
+    static const char *const bound[] = {"func", "args", "keywords"};
+    for (size_t i = 0; is_a(at.value, "functools", "partial") && i < COUNT_OF(bound); i++)
+        search_member(strays, at, guarded_attribute(at.value, bound[i]), clone_format(".%s", bound[i]),
+                      depth);
+    PyObject *cells = is_instance(at.value, PyFunction_Type) ? builtin_member(at.value, "__closure__") : NULL;
+    for (ssize_t i = 0; at.of_instance && i < item_count(cells) && i < ITEM_LIMIT; i++) {
+        PyObject *captured = guarded_attribute(item_at(cells, i), "cell_contents");
+        if (captured && may_hold_layers(captured))
+            search_member(strays, at, captured, clone_format(".__closure__[%zd].cell_contents", i), depth);
+    }
+}
+
 static void search(struct strays *strays, struct stray at, int depth)
 {
     PyObject *object = at.value, *key, *value;
@@ -87,6 +86,7 @@ static void search(struct strays *strays, struct stray at, int depth)
     for (ssize_t i = 0; i < item_count(object) && i < ITEM_LIMIT; i++)
         if (may_hold_layers(item_at(object, i)))
             search_member(strays, at, item_at(object, i), clone_format("[%zd]", i), depth);
+    search_callable(strays, at, depth);
     bool is_dict = is_kind(object, TYPE_DICT);
     PyObject *table = is_dict ? object : own_attributes(object);
     for (ssize_t next = 0; table && next < ITEM_LIMIT && PyDict_Next(table, &next, &key, &value);)
@@ -96,11 +96,12 @@ static void search(struct strays *strays, struct stray at, int depth)
 
 static void search_attributes(struct strays *strays, const struct member *owner, PyObject *attributes)
 {
+    bool of_instance = attributes == own_attributes(owner->module);
     PyObject *name, *value;
     for (ssize_t at = 0; attributes && PyDict_Next(attributes, &at, &name, &value);) {
         const char *text = text_of(name);
         if (may_hold_layers(value) && !same_text(text, "_modules") && !strstr(text, "_hooks"))
-            search(strays, (struct stray){value, name, value, owner, "", NULL}, 0);
+            search(strays, (struct stray){value, name, value, owner, "", of_instance, NULL}, 0);
     }
 }
 
@@ -132,98 +133,4 @@ struct strays *strays_find(const struct attempt *attempt)
         if (is_module(stray->value))
             watch_calls(stray);
     return strays;
-}
-
-/* Whether any method but the constructor, of the owner or of a module above it, uses the attribute. */
-static bool is_named(const struct stray *stray)
-{
-    for (const struct member *member = stray->owner; member; member = member->parent) {
-        PyObject *methods = methods_of(member->module);
-        for (ssize_t i = 0; i < item_count(methods); i++) {
-            PyObject *code = builtin_member(item_at(methods, i), "__code__");
-            if (!same_text(text_of(builtin_member(code, "co_name")), "__init__") &&
-                code_uses(code, text_of(stray->attribute)))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Whether the failing frames have the stray in hand, or their statement names the attribute. */
-static bool is_failing(const struct attempt *attempt, const struct stray *stray)
-{
-    for (int i = 0; i < attempt->frame; i++) {
-        const struct frame *frame = &attempt->stack->frames[i];
-        if (frame_receiver(frame) == stray->value)
-            return true;
-        if (stray->owner == attempt->site && same_place(frame_place(frame), attempt->code) &&
-            frame_mentions(frame, text_of(stray->attribute)))
-            return true;
-    }
-    return false;
-}
-
-static const char *stray_kind(PyObject *value)
-{
-    if (is_module(value))
-        return "module";
-    return guarded_attribute(value, "is_leaf") == Py_True ? "weight" : "result";
-}
-
-/* The outermost module that was running inside the site without being part of the model. */
-static void state_outsider(const struct attempt *attempt)
-{
-    PyObject *outsider = NULL;
-    int index = 0;
-    for (int i = 0; i < attempt->frame; i++) {
-        const struct frame *frame = &attempt->stack->frames[i];
-        PyObject *receiver = frame_receiver(frame);
-        if (tree_find(&attempt->tree, receiver))
-            break;
-        if (is_module(receiver) && !is_a(receiver, "torch.jit", "ONNXTracedModule")) {
-            outsider = receiver;
-            index = i;
-        }
-    }
-    if (!outsider)
-        return;
-    trace_part(attempt->capture, "outsider");
-    fact_text(attempt->capture, "type", type_name(outsider));
-    fact_text(attempt->capture, "name", variable_name(attempt->stack, index + 1, outsider));
-    trace_part_end(attempt->capture);
-}
-
-static bool is_in_history(PyObject *value, PyObject *history)
-{
-    PyObject *tensors = is_module(value) ? weights_of(value) : Py_BuildValue("[O]", value);
-    for (ssize_t i = 0; i < item_count(tensors); i++)
-        if (PyDict_GetItem(history, identity(item_at(tensors, i))) ||
-            PyDict_GetItem(history, identity(guarded_attribute(item_at(tensors, i), "grad_fn"))))
-            return true;
-    return false;
-}
-
-void state_strays(const struct attempt *attempt, const struct strays *strays, PyObject *result)
-{
-    PyObject *history = history_of(strays->count ? result : NULL);
-    struct capture *capture = attempt->capture;
-    for (const struct stray *stray = strays->found; stray < strays->found + strays->count; stray++) {
-        const char *holder =
-            clone_format("%s%s", member_path(stray->owner), step_attribute(stray->attribute));
-        trace_item(capture, "strays");
-        fact_text(capture, "path", clone_format("%s%s", holder, stray->steps));
-        fact_text(capture, "type", type_name(stray->value));
-        fact_text(capture, "holder", holder);
-        fact_text(capture, "holder_type", type_name(stray->holder));
-        fact_text(capture, "holds", stray_kind(stray->value));
-        fact_bool(capture, "named", is_named(stray));
-        fact_bool(capture, "failing", is_failing(attempt, stray));
-        if (result && (stray->calls || PyDict_Size(history)))
-            fact_bool(capture, "used",
-                      (stray->calls && PyDict_Size(stray->calls)) || is_in_history(stray->value, history));
-        trace_item_end(capture);
-    }
-    trace_bool(capture, "strays_cut",
-               strays->count == STRAY_LIMIT || strays->visits > VISIT_LIMIT || clone_out_of_time());
-    state_outsider(attempt);
 }

@@ -39,14 +39,20 @@ static void copy_first_sentence(char *out, const char *text)
     out[length] = '\0';
 }
 
-/* The user's line in the model, or else the innermost one outside PyTorch and NumPy. */
+/* The user's line in the model, or else the innermost one outside PyTorch and NumPy, or else the call. */
 static const struct frame *warned_frame(const struct stack *stack)
 {
-    int entry = innermost_entry(stack), user = stack_user_frame(stack, 0);
-    for (int i = 0; (user < 0 || user > entry) && i < entry; i++)
-        if (!is_framework(stack->frames[i].file))
-            return &stack->frames[i];
-    return &stack->frames[user < 0 ? 0 : user];
+    int entry = innermost_entry(stack);
+    const struct frame *installed = NULL;
+    for (const struct frame *frame = stack->frames; frame < stack->frames + entry; frame++) {
+        if (is_framework(frame->file))
+            continue;
+        if (frame_is_user(frame))
+            return frame;
+        installed = installed ? installed : frame;
+    }
+    int caller = stack_user_frame(stack, entry);
+    return installed ? installed : &stack->frames[caller < 0 ? 0 : caller];
 }
 
 static void add(const struct warning *warning)

@@ -11,7 +11,20 @@ import torch
 from torch import nn
 from torch.export import Dim, export
 from torch.utils import _pytree as pytree
-from trace_models import BOUNDARY, VALUE, Block, Net, block, example, main, onnx_export, scenario
+from trace_models import (
+    BLOCK,
+    BOUNDARY,
+    STRAY,
+    VALUE,
+    Block,
+    Net,
+    Pair,
+    block,
+    example,
+    main,
+    onnx_export,
+    scenario,
+)
 
 HAS_ONNX = importlib.util.find_spec("onnxscript") is not None
 
@@ -85,6 +98,16 @@ def dynamic_size_through_range(self, x):
     return torch.stack([x[i] for i in range(x.size(0))])  # fails
 
 
+@in_both_modes(VALUE, dynamic=True, modes=["plain"])
+def dynamic_size_repeats_a_list(self, x):
+    return torch.cat([x[:1]] * x.size(0))  # fails
+
+
+@in_both_modes(VALUE, says=["depends on a tensor's values"], modes=["plain"])
+def value_as_key(self, x):
+    return x * collections.defaultdict(float)[x.argmax().item()]  # fails
+
+
 @in_both_modes("unknown", says=["without export"])
 def bug_in_a_shape(self, x):
     return x.view(x.size(0), 7)  # fails
@@ -132,9 +155,20 @@ def strict_bug_in_a_layer_size():
     export(Net(nn.ReLU(), nn.Linear(5, 2)), (example(),), strict=True)
 
 
-@scenario("unknown", paths=[], says=["suggested fixes"], marked=False)
+@scenario("unknown", paths=[], says=["narrow the Dim"], marked=False)
 def plain_feature_size_is_not_dynamic():
     export(Net(), (example(),), dynamic_shapes=({1: Dim("features")},), strict=False)
+
+
+@scenario("unknown", paths=[], says=["at least 2"], marked=False)
+def plain_dynamic_batch_of_one():
+    export(Net(), (torch.ones(1, 4),), dynamic_shapes=({0: Dim("batch")},), strict=False)
+
+
+@scenario(STRAY, paths=[BLOCK + ".layers[0]"], until=(2, 5), marked=False)
+def strict_layers_in_a_list():
+    model = Net(block(lambda self, x: self.layers[0](x), layers=[nn.Linear(4, 4)]))
+    export(model, (example(),), strict=True)
 
 
 @dataclasses.dataclass
@@ -154,11 +188,6 @@ def plain_output_dataclass():
 @scenario(BOUNDARY, ["[1]"], marked=False)
 def strict_output_dataclass():
     returns(lambda x: (x, Result(x)), strict=True)
-
-
-class Pair(nn.Module):
-    def forward(self, x, extra):
-        return x * 2
 
 
 @scenario(BOUNDARY, ["[1]"], ["from_numpy"], marked=False)

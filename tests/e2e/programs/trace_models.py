@@ -4,6 +4,7 @@ A scenario returns what to call. Its decorator says what the report must hold, a
 that the report must give.
 """
 
+import importlib.util
 import inspect
 import io
 import os
@@ -13,6 +14,7 @@ import warnings
 import torch
 from scenarios import attempt
 from torch import nn
+from torchscript import trace
 
 VERSION = tuple(int(part) for part in torch.__version__.split(".")[:2])
 BLOCK = ".blocks[1]"
@@ -22,6 +24,7 @@ BOUNDARY = "unsupported-input-output"
 ATTRIBUTE = "unsupported-script-attribute"
 PYTHON_OP = "python-op-in-script"
 CHECK = "trace-check-failed"
+HAS_BOARD = importlib.util.find_spec("tensorboard") is not None
 SCENARIOS = []
 
 
@@ -69,6 +72,31 @@ def onnx_export(model, inputs, **options):
     if "dynamo" in inspect.signature(torch.onnx.export).parameters:
         options.setdefault("dynamo", False)
     torch.onnx.export(model, inputs, None if options.get("dynamo") else io.BytesIO(), **options)
+
+
+def trace_block(forward, **attributes):
+    model = Net(block(forward, **attributes))
+    trace(model, example())
+
+
+def add_graph(model, inputs):
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter("events") as board:
+        board.add_graph(model, inputs)
+
+
+def rounds(self, x):
+    return x[:, : round(x.size(1) * 0.5)]  # fails
+
+
+def mismatched(self, x):
+    return x.view(x.size(0), 7)  # fails
+
+
+class Pair(nn.Module):
+    def forward(self, x, extra):
+        return x * 2
 
 
 def quietly(function):

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 from torchscript import save, script
 from trace_models import ATTRIBUTE, BLOCK, PYTHON_OP, Block, Net, block, main, scenario
 
@@ -146,6 +147,46 @@ def second_attempt():
     run(inner)
 
 
+class Settings(dict):
+    __getattr__ = dict.get
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".settings"], ["attributes of their own"])
+def dict_read_with_a_dot():
+    def forward(self, x):
+        return x * self.settings.scale  # fails
+
+    run(block(forward, settings=Settings(scale=2.0)))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".p", ".blocks[3].p"], ["0.0 for 0"], marked=False)
+def int_where_a_float_is_needed():
+    run(nn.Dropout(0), nn.Dropout(0.5), nn.Dropout(0))
+
+
+@scenario("unknown", says=["0.0 for 0"])
+def int_literal_beside_an_int_attribute():
+    def forward(self, x):
+        return nn.functional.dropout(x.flatten(self.start), 0)  # fails
+
+    run(block(forward, start=1))
+
+
+@scenario(ATTRIBUTE, [BLOCK + ".settings"], ["attributes of their own"])
+def property_that_is_left_out():
+    class Configured(nn.Module):
+        __jit_unused_properties__ = ["settings"]
+
+        @property
+        def settings(self):
+            return Settings(scale=2.0)
+
+        def forward(self, x):
+            return x * self.settings.scale  # fails
+
+    run(Configured())
+
+
 class Straight(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
@@ -181,6 +222,14 @@ def calls_a_numpy_function():
 def calls_python_random():
     def forward(self, x):
         return x * random.random()  # fails
+
+    run(block(forward))
+
+
+@scenario(PYTHON_OP, says=["calls numpy"])
+def calls_a_tensors_numpy():
+    def forward(self, x):
+        return x.numpy()  # fails
 
     run(block(forward))
 
@@ -244,6 +293,14 @@ def misspelt_attribute():
         return x * self.scael  # fails
 
     run(block(forward, scale=2.0))
+
+
+@scenario("unknown", says=["checkpoint cannot be scripted"])
+def calls_a_function_of_torch():
+    def forward(self, x):
+        return checkpoint(torch.relu, x)  # fails
+
+    run(block(forward))
 
 
 @scenario("unknown", paths=[])

@@ -18,10 +18,17 @@ static const struct remedy {
      " with an nn.Module, or with a def at module level that uses only torch"},
     {"annotated", "which does not fit its annotation", "convert ",
      " to the type that its class annotates, or mend the annotation"},
+    {"class", "whose own attributes do not fit their types", "annotate the parameters of the __init__ of ",
+     ", which TorchScript otherwise takes for tensors"},
+    {"int", "where a float is needed", "make ", " a float, as 0.0 for 0: TorchScript does not convert it"},
+    {"members", "whose members only Python can find", "copy the values that forward() reads from ",
+     " into attributes of their own in __init__"},
     {"reassigned", "which forward() assigns another type to", "annotate ",
      " in the class body with a type that fits both values, such as Optional[Tensor]"},
     {"class-level", "which belongs to the class, where the compiler does not look", "assign ",
      " in __init__, as a number, a list or a tensor"},
+    {"property", "which the compiler leaves out", "copy the values that forward() reads from ",
+     " into attributes of their own in __init__"},
     {"object", "which TorchScript has no type for", "copy the numbers and strings that forward() reads from ",
      " into attributes of their own in __init__"},
 };
@@ -68,6 +75,16 @@ static void blame_attribute(const struct attempt *attempt, const json_t *attribu
     advised[remedy - remedies] |= !only_constant;
 }
 
+/* Constants and attributes with a declared type are converted whether or not any code uses them. */
+static bool fails_only_when_used(const struct attempt *attempt)
+{
+    for_each_item(attribute, get(attempt->trace, "attributes"))
+        if (get_bool(attribute, "constant") || text_is(attribute, "trouble", "class") ||
+            text_is(attribute, "trouble", "annotated") || text_is(attribute, "trouble", "int"))
+            return false;
+    return true;
+}
+
 bool explain_attributes(const struct attempt *attempt)
 {
     if (!error_is_about_one(attempt))
@@ -80,12 +97,13 @@ bool explain_attributes(const struct attempt *attempt)
     size_t count = get_count(attempt->report, "culprits");
     AUTO_FREE char *model =
         has_text(attempt->facts, "root") ? format_string("`%s`", attempt->root) : format_string("the model");
-    set_cause(attempt->report, "unsupported-script-attribute", "%s has no type for %zu attribute%s of %s",
+    set_cause(attempt->report, "unsupported-script-attribute", "%s cannot use %zu attribute%s of %s",
               attempt->api, count, plural(count), model);
     add_finding(attempt->report, "why",
                 "scripting gives each attribute one TorchScript type from its present value, and "
-                "compiled code cannot use one that has none");
-    add_fix(attempt->report, "or move the code that uses %s into a method marked @torch.jit.unused",
-            count == 1 ? "it" : "them");
+                "compiled code needs one that fits its use");
+    if (fails_only_when_used(attempt))
+        add_fix(attempt->report, "or move the code that uses %s into a method marked @torch.jit.unused",
+                count == 1 ? "it" : "them");
     return true;
 }

@@ -1,39 +1,7 @@
 /* An input or an output is of a type that the tracer, export or a saved program has no place for. */
 #include "tools/causes/trace/flaws.h"
 
-#define CAUSE "unsupported-input-output"
-
-static void advise_on_foreign(const struct side *side, const json_t *value, const char *name)
-{
-    json_t *report = side->attempt->report;
-    const char *type = get_text(value, "type");
-    bool exports = is_export(side->attempt);
-    if (text_is(value, "kind", "array"))
-        add_fix(report, "convert %s with torch.from_numpy()", name);
-    else if (exports && get_bool(value, "dataclass"))
-        add_fix(report,
-                "call torch.export.register_dataclass(%s, serialized_type_name=\"%s\") before the export",
-                type, type);
-    else if (exports)
-        add_fix(report,
-                "register %s with torch.utils._pytree.register_pytree_node(..., serialized_type_name=\"%s\")",
-                type, type);
-    else if (text_is(value, "kind", "number"))
-        add_fix(report, "make %s a tensor with torch.tensor(), or leave it out", name);
-    else if (side->is_output && text_is(value, "kind", "none"))
-        add_fix(report,
-                *get_text(value, "path")
-                    ? "leave %s out, or return torch.empty(0) in its place"
-                    : "return a tensor: the %s is None, and a trace keeps no side effects",
-                name);
-    else if (side->is_output)
-        add_fix(report, "return the tensors in %s as a tuple or a NamedTuple", name);
-    else if (text_is(value, "kind", "none"))
-        add_fix(report, "leave %s out, and let it be the parameter's default", name);
-}
-
-static void blame_value(const struct side *side, const json_t *value, enum flaw flaw, const char *root,
-                        bool advise)
+static void blame_value(const struct side *side, const json_t *value, enum flaw flaw)
 {
     static const char *const details[FLAW_COUNT] = {
         [FOREIGN] = "",
@@ -43,29 +11,13 @@ static void blame_value(const struct side *side, const json_t *value, enum flaw 
         [ODD_KEY] = " whose keys are not strings",
         [MUTABLE] = ", which a trace returns only as a fixed structure",
     };
-    json_t *report = side->attempt->report;
-    const char *path = get_text(value, "path"), *type = get_text(value, "type");
-    AUTO_FREE char *name = format_string("%s%s", root, path);
-    put_format(add_culprit(report, path, type, NULL), "detail", "%s%s%s%s", type, details[flaw],
+    const json_t *holder = holder_of(side, value);
+    const char *type = get_text(value, "type");
+    json_t *culprit =
+        add_culprit(side->attempt->report, get_text(value, "path"), type, get_text(holder, "path"));
+    put_text(culprit, "holder_type", holder == value ? NULL : get_text(holder, "type"));
+    put_format(culprit, "detail", "%s%s%s%s", type, details[flaw],
                has_text(value, "name") ? ", for the parameter " : "", get_text(value, "name"));
-    if (!advise)
-        return;
-    if (flaw == FOREIGN)
-        advise_on_foreign(side, value, name);
-    else if (flaw == NESTED)
-        add_fix(report, "return tuples, which may nest, in place of %s and what holds it", name);
-    else if (flaw == MIXED)
-        add_fix(report, "spread %s over items of the same type as the others, or put them all in a tuple",
-                name);
-    else if (flaw == MUTABLE && side->attempt->version >= VERSION(1, 6) &&
-             !contains(side->attempt->api, "add_graph"))
-        add_fix(report, "pass strict=False, if the keys are the same for every input");
-    else if (flaw == MUTABLE && side->attempt->version >= VERSION(1, 10))
-        add_fix(report, "pass use_strict_trace=False, if the keys are the same for every input");
-    else
-        add_fix(report,
-                flaw == EMPTY ? "leave %s out, or make it an empty tuple" : "make %s a tuple or a NamedTuple",
-                name);
 }
 
 static const char *root_for(const struct side *side, const json_t *value)
@@ -80,7 +32,7 @@ static const char *root_for(const struct side *side, const json_t *value)
 
 static void conclude(const struct attempt *attempt, bool is_output)
 {
-    set_cause(attempt->report, CAUSE, "%s cannot record %s %s", attempt->api,
+    set_cause(attempt->report, BOUNDARY, "%s cannot record %s %s", attempt->api,
               is_output ? "the output of" : "the example inputs of", attempt->subject);
     if (is_export(attempt))
         add_finding(attempt->report, "why",
@@ -106,33 +58,16 @@ static bool explain_side(const struct side *side)
         if (flaw == SOUND)
             continue;
         root = root ? root : root_for(side, value);
-        blame_value(side, value, flaw, root, !text_is(value, "type", advised));
+        blame_value(side, value, flaw);
+        AUTO_FREE char *name = format_string("%s%s", root, get_text(holder_of(side, value), "path"));
+        if (!text_is(value, "type", advised))
+            advise_on_flaw(side, value, flaw, name);
         advised = get_text(value, "type");
     }
     put_text(report, "root", root);
     put_bool(report, "complete",
              side->typed && !side->spare_ints && !get_bool(side->attempt->trace, "values_cut"));
     conclude(side->attempt, side->is_output);
-    return true;
-}
-
-static bool explain_missing_tuple(const struct attempt *attempt)
-{
-    if (!is_export(attempt) || !get_bool(attempt->trace, "bare_input") ||
-        !contains(attempt->message, "be a tuple"))
-        return false;
-    const json_t *input = json_array_get(get(attempt->trace, "inputs"), 0);
-    const char *name =
-        has_text(attempt->trace, "call.inputs") ? get_text(attempt->trace, "call.inputs") : "inputs";
-    set_cause(attempt->report, CAUSE, "%s takes the example inputs as a tuple, and was given a %s",
-              attempt->api, get_text(input, "type"));
-    put_text(attempt->report, "root", name);
-    add_culprit(attempt->report, "", get_text(input, "type"), NULL);
-    if (text_is(input, "kind", "list"))
-        add_fix(attempt->report, "pass tuple(%s), if its items are the arguments", name);
-    if (text_is(input, "kind", "dict"))
-        add_fix(attempt->report, "pass (), kwargs=%s, if its keys are the parameters", name);
-    add_fix(attempt->report, "pass (%s,), with the comma", name);
     return true;
 }
 
@@ -150,9 +85,10 @@ static bool explain_lost_output(const struct attempt *attempt)
     if (ran_eagerly(attempt) || !says_it_refused(attempt) ||
         SAYS(attempt->message, "observable data dependence", "treespec.unflatten"))
         return false;
+    add_fix(attempt->report,
+            "call the model on the inputs, and look in what it returns for None, numbers and objects");
     conclude(attempt, true);
-    AUTO_FREE char *message = without_data(attempt->message);
-    add_finding(attempt->report, "error", "%s: %.*s", attempt->error, (int)strcspn(message, "\n"), message);
+    add_error_finding(attempt, "error", "", attempt->error, attempt->message);
     add_note(attempt->report, NOTE_NOT_EXAMINED, "the output was not examined: the model %s",
              has_text(attempt->trace, "eager.why") ? get_text(attempt->trace, "eager.why")
                                                    : "failed when run again");
@@ -161,8 +97,6 @@ static bool explain_lost_output(const struct attempt *attempt)
 
 bool explain_boundary(const struct attempt *attempt)
 {
-    if (explain_missing_tuple(attempt))
-        return true;
     if (get_bool(attempt->trace, "in_model") && !engine_is(attempt, "dynamo"))
         return false;
     bool typed = engine_is(attempt, "tracer") && text_is(attempt->facts, "operation", "trace");

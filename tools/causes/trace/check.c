@@ -12,7 +12,11 @@ static void advise_on_difference(const struct attempt *attempt)
             "keep forward() from changing the model: pass %s in and return it, or update a buffer in place",
             get_text(changed, "name"));
     }
-    if (contains(attempt->source, "rand") && !contains(attempt->source, "torch.rand"))
+    if (SAYS(attempt->message, "_native_multi_head_attention", "_transformer_encoder_layer_fwd"))
+        add_fix(
+            report,
+            "trace under torch.no_grad(): the check runs that way, and attention then takes its fast path");
+    else if (contains(attempt->source, "rand") && !contains(attempt->source, "torch.rand"))
         add_fix(report, "draw random numbers with torch.rand() and its kin, which the trace records");
     else if (get_bool(attempt->trace, "check_inputs"))
         add_fix(
@@ -24,6 +28,15 @@ static void advise_on_difference(const struct attempt *attempt)
     if (!get_count(attempt->trace, "changed"))
         add_fix(report, "call eval() first, and keep Python's and NumPy's random numbers, clocks and "
                         "counters out of forward()");
+}
+
+static const char *describe_difference(const struct attempt *attempt, bool raises)
+{
+    if (raises)
+        return "the frozen values do not fit the check's run";
+    return contains(attempt->message, "Graphs differed")
+               ? "here the second run took other steps or other constants"
+               : "here a tensor made outside PyTorch had other values the second time";
 }
 
 bool explain_check(const struct attempt *attempt)
@@ -40,10 +53,7 @@ bool explain_check(const struct attempt *attempt)
               attempt->api, attempt->subject);
     blame_site(attempt);
     add_finding(attempt->report, "why", "a trace freezes whatever Python computed, and %s",
-                raises ? "the frozen values do not fit the inputs of the check"
-                : contains(attempt->message, "Graphs differed")
-                    ? "here the second run took other steps or other constants"
-                    : "here a tensor made outside PyTorch had other values the second time");
+                describe_difference(attempt, raises));
     advise_on_difference(attempt);
     if (!contains(attempt->api, "add_graph"))
         add_fix(attempt->report, "check_trace=False keeps the first trace, with what it froze");

@@ -2,9 +2,21 @@
 
 /* A limit of the library is named only on evidence; what is left over goes to the last two. */
 static bool (*const rules[])(const struct attempt *) = {
-    explain_python_calls, explain_attributes,   explain_python_callee,  explain_compiler,
-    explain_unsaved,      explain_unregistered, explain_boundary,       explain_frozen_value,
-    explain_check,        explain_traced_size,  explain_symbolic_value, explain_ordinary_bug,
+    explain_misuse,
+    explain_python_calls,
+    explain_attributes,
+    explain_python_callee,
+    explain_compiler,
+    explain_unsaved,
+    explain_unregistered,
+    explain_unfit_inputs,
+    explain_boundary,
+    explain_frozen_value,
+    explain_check,
+    explain_traced_size,
+    explain_variable_attribute,
+    explain_symbolic_value,
+    explain_ordinary_bug,
     explain_remainder,
 };
 
@@ -25,6 +37,13 @@ static char *name_subject(const json_t *facts)
     return format_string("the %s", text_is(facts, "trace.subject.type", "function") ? "function" : "model");
 }
 
+static const char *activity_of(const json_t *trace)
+{
+    if (text_is(trace, "engine", "tracer"))
+        return "tracing";
+    return text_is(trace, "engine", "compiler") ? "scripting" : "export";
+}
+
 static bool explain_trace(const json_t *facts, json_t *report)
 {
     const json_t *trace = get(facts, "trace");
@@ -38,12 +57,10 @@ static bool explain_trace(const json_t *facts, json_t *report)
         .error = own_error(facts),
         .message = get_text(facts, has_text(trace, "message") ? "trace.message" : "error.message"),
         .source = get_text(trace, "code.source"),
+        .activity = activity_of(trace),
         .subject = subject,
         .version = torch_version(facts),
     };
-    attempt.activity = engine_is(&attempt, "tracer")     ? "tracing"
-                       : engine_is(&attempt, "compiler") ? "scripting"
-                                                         : "export";
     if (!has_text(trace, "engine"))
         return explain_python_calls(&attempt);
 

@@ -47,6 +47,10 @@ static bool differs_from_siblings(const struct side *side, size_t index)
     int64_t parent = get_int(json_array_get(side->values, index), "parent");
     if (parent < 0 || text_is(json_array_get(side->values, parent), "kind", "tuple"))
         return false;
+    /* What has no type at all is blamed through its items. */
+    AUTO_FREE char *own = signature_of(side, index);
+    if (!own)
+        return false;
     AUTO_FREE char *first = NULL;
     const json_t *sibling;
     for (size_t at = parent; (sibling = next_child(side, parent, &at));) {
@@ -54,8 +58,7 @@ static bool differs_from_siblings(const struct side *side, size_t index)
             return true;
         first = first ? first : signature_of(side, at);
     }
-    AUTO_FREE char *own = signature_of(side, index);
-    return own && first && !equal(own, first);
+    return first && !equal(own, first);
 }
 
 const json_t *parent_of(const struct side *side, const json_t *value)
@@ -133,4 +136,16 @@ bool is_refused(const struct side *side)
             return true;
     }
     return false;
+}
+
+const json_t *holder_of(const struct side *side, const json_t *value)
+{
+    const json_t *parent = parent_of(side, value);
+    if (!text_is(parent, "kind", "list") || !has_text(parent, "path") || is_container(value))
+        return value;
+    size_t at = get_int(value, "parent");
+    for (const json_t *item; (item = next_child(side, get_int(value, "parent"), &at));)
+        if (!text_is(item, "type", get_text(value, "type")))
+            return value;
+    return parent;
 }

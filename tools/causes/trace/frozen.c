@@ -16,32 +16,56 @@ static const json_t *conversion_warning(const struct attempt *attempt)
     return found;
 }
 
-bool explain_frozen_value(const struct attempt *attempt)
+/* How the frozen value showed, or NULL if the error is another. */
+static const char *consequence(const struct attempt *attempt)
 {
-    const json_t *warning = conversion_warning(attempt);
-    bool cut_off = contains(attempt->message, "did not have observable data dependence");
+    if (contains(attempt->message, "did not have observable data dependence"))
+        return "the output no longer depends on the inputs";
+    if (raised(attempt, "TracerWarning"))
+        return "the program's warning filters make that an error";
     bool differs = equal(attempt->error, "TracingCheckError") && get_bool(attempt->trace, "check_inputs") &&
                    !get_count(attempt->trace, "changed");
-    if (!warning || !(cut_off || differs))
+    return differs ? "check_inputs give another one" : NULL;
+}
+
+/* Some releases give no warning for range(x.size(0)). */
+static const json_t *loop_over_a_size(const struct attempt *attempt)
+{
+    bool loops = contains(attempt->source, "range(") && SAYS(attempt->source, ".size(", ".shape[");
+    return loops ? get(attempt->trace, "code") : NULL;
+}
+
+static void locate(const struct attempt *attempt, const json_t *place)
+{
+    json_t *location = put(attempt->report, "location", new_object());
+    put_text(location, "file", from_working_folder(get_text(place, "file")));
+    put_copy(location, "line", get(place, "line"));
+    put_copy(location, "source", get(place, "source"));
+}
+
+bool explain_frozen_value(const struct attempt *attempt)
+{
+    const json_t *conversion = conversion_warning(attempt);
+    conversion = conversion ? conversion : loop_over_a_size(attempt);
+    if (!conversion || !consequence(attempt))
         return false;
-    AUTO_FREE char *place = format_place(warning);
     set_cause(attempt->report, TRACED_VALUE, "%s froze a value that %s takes out of a tensor", attempt->api,
               attempt->subject);
     blame_site(attempt);
-    if (get_bool(warning, "user")) {
-        json_t *location = put(attempt->report, "location", new_object());
-        put_text(location, "file", from_working_folder(get_text(warning, "file")));
-        put_copy(location, "line", get(warning, "line"));
-        put_copy(location, "source", get(warning, "source"));
-    }
+    if (get_bool(conversion, "user"))
+        locate(attempt, conversion);
+    AUTO_FREE char *place = format_place(conversion);
     add_finding(attempt->report, "why",
                 "the tracer records only tensor operations, so what %s converts is a constant; %s", place,
-                cut_off ? "the output no longer depends on the inputs" : "check_inputs give another one");
-    if (contains(get_text(warning, "text"), "NumPy"))
+                consequence(attempt));
+    if (contains(get_text(conversion, "text"), "NumPy"))
         add_fix(attempt->report, "compute with torch operations in place of NumPy's");
+    else if (contains(get_text(conversion, "source"), "for "))
+        add_fix(attempt->report, "compute on the whole batch at once in place of the loop");
     else
-        add_fix(attempt->report, "compute both branches and choose with torch.where(condition, a, b)%s",
-                can_script(attempt) ? ", or move the branch or loop into a @torch.jit.script function" : "");
+        add_fix(attempt->report, "compute both branches and choose with torch.where(condition, a, b)");
     add_fix(attempt->report, "keep the value a tensor: leave out .item(), int(), float() and .tolist()");
+    if (can_script(attempt))
+        add_fix(attempt->report, "or move the branch or the loop into a @torch.jit.script function");
     return true;
 }

@@ -17,10 +17,10 @@ static void advise_on_arguments(const struct attempt *attempt)
             "a dict at the end of args is taken for keyword arguments; put {} after one that is an input");
 }
 
-static bool has_wrong_arguments(const struct attempt *attempt)
+static void add_eager_error(const struct attempt *attempt, const char *lead)
 {
-    return equal(attempt->error, "TypeError") && !get_bool(attempt->trace, "in_model") &&
-           contains(attempt->message, "argument");
+    add_error_finding(attempt, "eager", lead, get_text(attempt->trace, "eager.error"),
+                      get_text(attempt->trace, "eager.message"));
 }
 
 bool explain_ordinary_bug(const struct attempt *attempt)
@@ -32,7 +32,10 @@ bool explain_ordinary_bug(const struct attempt *attempt)
               attempt->api, attempt->subject, attempt->activity);
     blame_site(attempt);
     if (!engine_is(attempt, "tracer"))
-        add_finding(attempt->report, "eager", "%s", get_text(attempt->trace, "eager.error"));
+        add_eager_error(attempt, "");
+    if (!eval && SAYS(attempt->message, "when training", "in training mode"))
+        add_fix(attempt->report, "call eval() on the model first");
+    advise_on_mapping(attempt);
     if (has_wrong_arguments(attempt))
         advise_on_arguments(attempt);
     else
@@ -47,16 +50,18 @@ bool explain_ordinary_bug(const struct attempt *attempt)
 static void add_eager_outcome(const struct attempt *attempt)
 {
     const json_t *eager = get(attempt->trace, "eager");
-    AUTO_FREE char *place = format_place(eager);
-    if (ran_eagerly(attempt))
+    if (ran_eagerly(attempt)) {
         add_finding(attempt->report, "eager", "the same call works without %s", attempt->activity);
-    else if (text_is(eager, "outcome", "failed"))
-        add_finding(attempt->report, "eager", "without %s the call fails in another way%s%s: %s",
-                    attempt->activity, has_text(eager, "file") ? ", at " : "",
-                    has_text(eager, "file") ? place : "", get_text(eager, "error"));
-    else if (eager)
+    } else if (text_is(eager, "outcome", "failed")) {
+        AUTO_FREE char *place = has_text(eager, "file") ? format_place(eager) : NULL;
+        AUTO_FREE char *lead =
+            format_string("without %s the call fails in another way%s%s: ", attempt->activity,
+                          place ? ", at " : "", place ? place : "");
+        add_eager_error(attempt, lead);
+    } else if (eager) {
         add_note(attempt->report, NOTE_NOT_EXAMINED, "the model was not tried without %s: it %s",
                  attempt->activity, get_text(eager, "why"));
+    }
 }
 
 static bool passes_through(const struct attempt *attempt, const char *module)
@@ -67,37 +72,65 @@ static bool passes_through(const struct attempt *attempt, const char *module)
     return false;
 }
 
+/* Limits that have no cause of their own, and a known way around. */
+static const struct hint hints[] = {
+    {"backward hooks", "remove the backward hooks before tracing"},
+    {"not attached to a `Trainer`",
+     "call the LightningModule's to_torchscript(method=\"trace\"), which keeps its `trainer` out"},
+    {"dynamo-optimized", "trace the module itself, the _orig_mod of what torch.compile returned"},
+    {"isn't a special case", "the tracer has no form of the operator in the error for those argument types: "
+                             "pass a number for a bool, and use .to(dtype) for .view(dtype)"},
+    {"no fake impl",
+     "give the custom operator a register_fake that returns an empty tensor of the right shape"},
+    {"Parent directory", "create the folder first, with os.makedirs(..., exist_ok=True)"},
+    {"fake tensor in the exported program constant",
+     "use the parameter itself, under torch.no_grad() if need be, in place of its .data"},
+    {"constant (1)",
+     "export fixes every size that is 0 or 1 in the example: give each dynamic dimension at least 2"},
+    {"Constraints violated",
+     "the model fixes or limits a size in dynamic_shapes: look for a number in view() or reshape() that "
+     "should be -1, and for a branch on that size; or narrow the Dim as the error suggests"},
+    {"ScriptModules aren't supported",
+     "replace each scripted submodule by the nn.Module that it was made from"},
+    {"observable data dependence", "compute the output from the inputs with torch operations: the tracer "
+                                   "loses a tensor at .data, resize_(), set_() and NumPy"},
+    {"When `dynamic_shapes` is",
+     "give dynamic_shapes one entry for each parameter of forward(), under its name"},
+    {0},
+};
+
 static void advise_on_remainder(const struct attempt *attempt)
 {
     json_t *report = attempt->report;
-    const char *message = attempt->message;
-    if (has_text(attempt->trace, "operator")) {
+    bool in_model = get_bool(attempt->trace, "in_model");
+    if (advise_by_hint(attempt, hints))
+        return;
+    if (has_text(attempt->trace, "operator"))
         add_fix(report, "try a newer opset_version, or write this line without %s",
                 get_text(attempt->trace, "operator"));
-    } else if (has_wrong_arguments(attempt)) {
+    else if (has_wrong_arguments(attempt))
         advise_on_arguments(attempt);
-    } else if (contains(message, "backward hooks")) {
-        add_fix(report, "remove the backward hooks of %s before tracing", attempt->subject);
-    } else if (ran_eagerly(attempt) && passes_through(attempt, "torch.utils.checkpoint")) {
+    else if (ran_eagerly(attempt) && passes_through(attempt, "torch.utils.checkpoint"))
         add_fix(report, "turn gradient checkpointing off before %s", attempt->activity);
-    } else if (is_export(attempt) && !get_bool(attempt->trace, "subject.module")) {
-        add_fix(report, "export an nn.Module whose forward() makes this call");
-    } else if (engine_is(attempt, "serializer") && get_bool(attempt->trace, "subject.module")) {
-        add_fix(report, "save what torch.export.export(model, inputs) returns, and not the model");
-    } else if (raised(attempt, "ConstraintViolationError")) {
-        add_fix(
-            report,
-            "the model's operators do not allow all of dynamic_shapes: apply the error's suggested fixes");
-    } else if (get_bool(attempt->trace, "sizes.asks_if_tracing")) {
+    else if (get_bool(attempt->trace, "sizes.asks_if_tracing"))
         add_fix(report, "this function takes another path under tracing: look for the bug there");
-    } else if (engine_is(attempt, "dynamo") && ran_eagerly(attempt) && attempt->version >= VERSION(2, 3)) {
+    else if (in_model && ran_eagerly(attempt) && may_differ_between_calls(attempt))
+        add_fix(report, "this code draws random numbers or changes the model, so one call may fail where the "
+                        "next works: look for an ordinary bug first");
+    else if (engine_is(attempt, "dynamo") && ran_eagerly(attempt) && attempt->version >= VERSION(2, 3))
         add_fix(report, "pass strict=False, which runs the model's Python in place of interpreting it");
-    } else if (get_bool(attempt->trace, "in_model") && !ran_eagerly(attempt)) {
+    else if (in_model && ran_eagerly(attempt))
+        add_fix(report, "write this line with plainer tensor operations, or move it out of the model");
+    else if (in_model && text_is(attempt->trace, "eager.outcome", "failed"))
+        add_fix(report, "make the model work on these inputs without %s first", attempt->activity);
+    else if (in_model)
         add_fix(report,
                 "call the model directly on the same inputs: if that fails too, the bug has nothing to do "
                 "with %s",
                 attempt->activity);
-    }
+    else
+        add_fix(report,
+                "start from the error and the frames in the report; its Markdown is ready for an issue");
 }
 
 bool explain_remainder(const struct attempt *attempt)
@@ -109,15 +142,11 @@ bool explain_remainder(const struct attempt *attempt)
         set_cause(attempt->report, "unknown", "%s failed %s %s", attempt->api,
                   get_bool(attempt->trace, "in_model") ? "in" : "on", attempt->subject);
     blame_site(attempt);
-    if (has_text(attempt->trace, "message")) {
-        AUTO_FREE char *message = without_data(attempt->message);
-        add_finding(attempt->report, "from", "%s: %.*s", attempt->error, (int)strcspn(message, "\n"),
-                    message);
-    }
+    if (has_text(attempt->trace, "message"))
+        add_error_finding(attempt, "from", "", attempt->error, attempt->message);
     add_eager_outcome(attempt);
+    if (text_is(attempt->trace, "eager.outcome", "failed"))
+        advise_on_mapping(attempt);
     advise_on_remainder(attempt);
-    if (!get_count(attempt->report, "cause.fixes"))
-        add_fix(attempt->report,
-                "start from the error and the frames in the report; its Markdown is ready for an issue");
     return true;
 }

@@ -9,12 +9,27 @@ bool contains_any(const char *text, const char *const *parts)
     return false;
 }
 
+bool advise_by_hint(const struct attempt *attempt, const struct hint *hints)
+{
+    while (hints->sign && !contains(attempt->message, hints->sign))
+        hints++;
+    if (hints->sign)
+        add_fix(attempt->report, "%s", hints->fix);
+    return hints->sign != NULL;
+}
+
 bool raised(const struct attempt *attempt, const char *type)
 {
     for_each_item(error, get(attempt->trace, "errors"))
         if (equal(as_text(error), type))
             return true;
     return false;
+}
+
+bool has_wrong_arguments(const struct attempt *attempt)
+{
+    return equal(attempt->error, "TypeError") && !get_bool(attempt->trace, "in_model") &&
+           contains(attempt->message, "argument");
 }
 
 static const char *find_last(const char *text, const char *part)
@@ -45,4 +60,16 @@ char *without_data(const char *message)
         return format_string("%.*s<data left out>%s", (int)(start - message), message, end ? end : "");
     }
     return format_string("%s", message);
+}
+
+void add_error_finding(const struct attempt *attempt, const char *label, const char *lead, const char *type,
+                       const char *message)
+{
+    AUTO_FREE char *text = without_data(message + strspn(message, "\n "));
+    int length = (int)strcspn(text, "\n");
+    /* Redaction knows a quoted error by the ending of its type, so no other type may bring its message. */
+    if (ends_with(type, "Error") || ends_with(type, "Exception"))
+        add_finding(attempt->report, label, "%s%s: %.*s", lead, type, length, text);
+    else
+        add_finding(attempt->report, label, "%s%s", lead, type);
 }

@@ -30,15 +30,15 @@ static void advise(const struct attempt *attempt, const json_t *call)
         add_fix(attempt->report, "or give %s a static symbolic(g, ...) that builds its ONNX nodes", name);
 }
 
-static char *name_in_message(const char *message)
+/* The word after the first of the leads that the message has, or NULL. */
+static char *word_after(const char *message, const char *const *leads, size_t count)
 {
-    static const char *const leads[] = {"Python function call '", "export Python operator "};
-    for (size_t i = 0; i < COUNT_OF(leads); i++) {
-        const char *name = strstr(message, leads[i]);
-        if (!name)
+    for (size_t i = 0; i < count; i++) {
+        const char *word = strstr(message, leads[i]);
+        if (!word)
             continue;
-        name += strlen(leads[i]);
-        return format_string("%.*s", (int)strcspn(name, "'\n "), name);
+        word += strlen(leads[i]);
+        return format_string("%.*s", (int)strcspn(word, "'>\n "), word);
     }
     return NULL;
 }
@@ -77,7 +77,8 @@ static void blame_call(const struct attempt *attempt, const json_t *call)
 bool explain_python_calls(const struct attempt *attempt)
 {
     const json_t *calls = get(attempt->trace, "python_calls");
-    AUTO_FREE char *named = name_in_message(attempt->message);
+    static const char *const leads[] = {"Python function call '", "export Python operator "};
+    AUTO_FREE char *named = word_after(attempt->message, leads, COUNT_OF(leads));
     if (!named && !text_is(attempt->trace, "operator", "prim::PythonOp"))
         return false;
     AUTO_FREE const json_t **distinct = allocate(json_array_size(calls) + 1, sizeof(void *));
@@ -107,15 +108,30 @@ bool explain_python_calls(const struct attempt *attempt)
     return true;
 }
 
+/* The name of the Python callable that the compiler met, or NULL. */
+static char *name_of_callee(const struct attempt *attempt)
+{
+    if (get_bool(attempt->trace, "callee.foreign"))
+        return format_string("%s", get_text(attempt->trace, "callee.name"));
+    if (contains(attempt->message, "attribute or method 'numpy'"))
+        return format_string("numpy");
+    if (!contains(attempt->message, "Python builtin") || !contains(attempt->message, "not supported"))
+        return NULL;
+    if (contains(attempt->message, "apply of FunctionMeta"))
+        return format_string("Function");
+    static const char *const leads[] = {"<built-in function ", "<built-in method "};
+    char *name = word_after(attempt->message, leads, COUNT_OF(leads));
+    return name ? name : format_string("a built-in function");
+}
+
 bool explain_python_callee(const struct attempt *attempt)
 {
-    const json_t *callee = get(attempt->trace, "callee");
-    bool builtin =
-        contains(attempt->message, "Python builtin") && contains(attempt->message, "not supported");
-    if (!engine_is(attempt, "compiler") || !(callee || builtin))
+    AUTO_FREE char *name = engine_is(attempt, "compiler") ? name_of_callee(attempt) : NULL;
+    if (!name)
         return false;
-    bool autograd = get_bool(callee, "autograd") || contains(attempt->message, "apply of FunctionMeta");
-    const char *name = callee ? get_text(callee, "name") : autograd ? "Function" : "a built-in function";
+    const char *package = get_text(attempt->trace, "callee.package");
+    bool autograd =
+        get_bool(attempt->trace, "callee.autograd") || contains(attempt->message, "apply of FunctionMeta");
     set_cause(attempt->report, CAUSE, "%s cannot compile %s, which calls %s", attempt->api, attempt->subject,
               autograd ? "an autograd.Function" : name);
     blame_site(attempt);
@@ -124,10 +140,12 @@ bool explain_python_callee(const struct attempt *attempt)
                 "functions that can be scripted themselves");
     if (autograd)
         advise_on_autograd(attempt, name);
+    else if (equal(package, "logging"))
+        add_fix(attempt->report, "log only under `if not torch.jit.is_scripting():`, or use print()");
     else
         add_fix(attempt->report,
-                "use the torch or math equivalent of %s%s%s, or compute its result in __init__",
-                get_text(callee, "package"), callee ? "'s " : "", callee ? name : "that call");
+                "use the torch or math equivalent of %s%s%s, or compute its result in __init__", package,
+                *package ? "'s " : "", name);
     add_fix(attempt->report,
             "if only training needs the call, move it into a method marked @torch.jit.unused");
     return true;

@@ -24,22 +24,22 @@ static void find_sizes(const char *source, json_t *sizes)
         if (*end == '[')
             end = after_brackets(end);
         bool whole_shape = memchr(dot, ':', end - dot) || (starts_with(dot, ".size()") && end[-1] == ')');
-        bool frozen = start - source >= 4 && starts_with(start - 4, "int(") && *end == ')';
+        size_t call = strlen("int(");
+        bool frozen = (size_t)(start - source) >= call && starts_with(start - call, "int(") && *end == ')';
         if (start < dot && *start != '.' && !whole_shape && !frozen)
             push(sizes, new_bytes(start, end - start));
     }
 }
 
-/* "a, b and c", with each between `before` and `after`; or NULL if there is none. */
-static char *join_sizes(const json_t *sizes, const char *before, const char *after)
+/* "int(a), int(b) and int(c)", or NULL if there is none. */
+static char *as_ints(const json_t *sizes)
 {
     AUTO_TEXT struct text joined = {0};
-    for_each_item(size, sizes)
-        text_printf(&joined, "%s%s%s%s",
-                    !size_index                               ? ""
-                    : size_index + 1 < json_array_size(sizes) ? ", "
-                                                              : " and ",
-                    before, as_text(size), after);
+    for_each_item(size, sizes) {
+        if (size_index)
+            text_append(&joined, size_index + 1 < json_array_size(sizes) ? ", " : " and ");
+        text_printf(&joined, "int(%s)", as_text(size));
+    }
     return joined.length ? text_take(&joined) : NULL;
 }
 
@@ -63,7 +63,7 @@ static bool refuses_a_tensor(const struct attempt *attempt)
     if (equal(attempt->error, "TypeError"))
         return SAYS(message, "not Tensor", "type Tensor doesn't", "'Tensor'", "tuple of (Tensor",
                     "0-d tensor", "Tensor is not JSON");
-    return contains(message, "Integer division of tensors");
+    return SAYS(message, "Integer division of tensors", "must either be a single int");
 }
 
 static bool has_size_at_hand(const struct attempt *attempt)
@@ -71,23 +71,33 @@ static bool has_size_at_hand(const struct attempt *attempt)
     return get_bool(attempt->trace, "sizes.read") || get_bool(attempt->trace, "sizes.passed");
 }
 
+/* The model's own test of a size, a line or two above. */
+static bool rejects_a_size(const struct attempt *attempt)
+{
+    return starts_with(attempt->source, "raise ") && get_bool(attempt->trace, "sizes.read_earlier");
+}
+
 static bool size_is_to_blame(const struct attempt *attempt)
 {
     if (!engine_is(attempt, "tracer") || !get_bool(attempt->trace, "in_model") ||
-        get_bool(attempt->trace, "eager.same") ||
-        SAYS(attempt->message, "JIT tracer", "::at", "INTERNAL ASSERT", "out of memory"))
+        get_bool(attempt->trace, "eager.same") || raised(attempt, "TracerWarning") ||
+        SAYS(attempt->message, "JIT tracer", "::at", "INTERNAL ASSERT", "Unsupported value kind",
+             "out of memory"))
         return false;
     if (!ran_eagerly(attempt) || get_bool(attempt->trace, "sizes.asks_if_tracing"))
         return refuses_a_tensor(attempt) && has_size_at_hand(attempt);
-    return refuses_a_tensor(attempt) || has_size_at_hand(attempt) ||
-           warned_at_failure(attempt, "Converting") ||
-           (equal(attempt->error, "TypeError") && contains(attempt->message, "Tensor"));
+    if (refuses_a_tensor(attempt) || warned_at_failure(attempt, "NumPy") ||
+        (equal(attempt->error, "TypeError") && contains(attempt->message, "Tensor")))
+        return true;
+    /* What is left rests only on the eager run's having passed. */
+    return !may_differ_between_calls(attempt) &&
+           (has_size_at_hand(attempt) || rejects_a_size(attempt) || warned_at_failure(attempt, "Converting"));
 }
 
 static void advise_on_sizes(const struct attempt *attempt, const json_t *sizes)
 {
     json_t *report = attempt->report;
-    AUTO_FREE char *frozen = join_sizes(sizes, "int(", ")");
+    AUTO_FREE char *frozen = as_ints(sizes);
     if (frozen && contains(attempt->source, ".arange(") && !contains(attempt->source, "torch.arange("))
         add_fix(report, "use range(%s) in place of NumPy's arange", as_text(json_array_get(sizes, 0)));
     if (frozen)
@@ -96,8 +106,6 @@ static void advise_on_sizes(const struct attempt *attempt, const json_t *sizes)
         add_fix(report,
                 "wrap each size that reaches this line in int(...), or write [int(n) for n in x.shape]; "
                 "the trace then holds only for the size of the example");
-    add_fix(report, "if the size must stay free, compute with torch operations only%s",
-            can_script(attempt) ? ", or move the computation into a @torch.jit.script function" : "");
 }
 
 bool explain_traced_size(const struct attempt *attempt)
@@ -120,5 +128,29 @@ bool explain_traced_size(const struct attempt *attempt)
         add_note(attempt->report, NOTE_INFERRED,
                  "the cause rests on the error and the line; no eager run confirmed it");
     advise_on_sizes(attempt, sizes);
+    add_fix(attempt->report, "if the size must stay free, compute with torch operations only%s",
+            can_script(attempt) ? ", or move the computation into a @torch.jit.script function" : "");
+    return true;
+}
+
+/* ONNX keeps a kernel's size and its like as attributes of the node, which cannot come from the graph. */
+bool explain_variable_attribute(const struct attempt *attempt)
+{
+    if (!has_text(attempt->trace, "operator") || subject_is(attempt, "scripted") ||
+        !SAYS(attempt->message, "it's not constant", "is not constant", "node type 'onnx::Constant'",
+              "Expected a constant"))
+        return false;
+    const char *node = get_text(attempt->trace, "operator");
+    set_cause(attempt->report, TRACED_VALUE, "%s needs a plain number where %s gives %s a traced size",
+              attempt->api, attempt->subject, node);
+    blame_site(attempt);
+    add_finding(attempt->report, "why",
+                "a size such as x.size(2) is a tensor under tracing, and ONNX takes only a constant for this "
+                "argument");
+    AUTO_JSON json_t *sizes = new_array();
+    find_sizes(attempt->source, sizes);
+    advise_on_sizes(attempt, sizes);
+    if (contains(node, "pool"))
+        add_fix(attempt->report, "to pool over the whole of a free size, use adaptive pooling to 1");
     return true;
 }

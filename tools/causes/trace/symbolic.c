@@ -10,79 +10,114 @@ static void advise_on_branch(const struct attempt *attempt)
             early ? "functorch.experimental.control_flow.cond" : "torch.cond");
 }
 
+static bool fails_only_under_export(const struct attempt *attempt)
+{
+    return get_bool(attempt->trace, "in_model") && !get_bool(attempt->trace, "eager.same");
+}
+
+static bool refuses_a_symbol(const struct attempt *attempt)
+{
+    return fails_only_under_export(attempt) && SAYS(attempt->message, "SymInt", "SymFloat") &&
+           !equal(attempt->error, "RuntimeError");
+}
+
 static bool depends_on_data(const struct attempt *attempt)
 {
     const char *message = attempt->message;
     if (raised(attempt, "GuardOnDataDependentSymNode") || raised(attempt, "DataDependentOutputException"))
         return true;
+    /* With no dynamic size, a symbol can only have come from .item(). */
+    if (refuses_a_symbol(attempt) &&
+        (!get_bool(attempt->trace, "call.dynamic") || SAYS(attempt->source, ".item()", ".tolist()")))
+        return true;
     if (!engine_is(attempt, "dynamo") || get_bool(attempt->trace, "eager.same"))
         return false;
     AUTO_FREE char *headline = format_string("%.*s", (int)strcspn(message, "\n"), message);
-    return SAYS(headline, "ata-dependent", "ata dependent", "Dynamic control flow", "tolist",
-                "Tensor.item") ||
+    return SAYS(headline, "ata-dependent", "ata dependent", "Dynamic control flow", "tolist", "Tensor.item",
+                "with key TensorVariable") ||
            (contains(attempt->source, "range(") && SAYS(message, "TensorVariable", "python_type()"));
 }
 
 static void advise_on_data(const struct attempt *attempt)
 {
+    json_t *report = attempt->report;
     const char *source = attempt->source;
+    if (starts_with(source, "assert")) {
+        add_fix(report, "write torch._check(condition.item()), which export keeps as a run-time check");
+        add_fix(report, "or leave the assertion out of the exported model");
+        return;
+    }
+    bool loops = starts_with(source, "while ") || SAYS(source, "range(", "for ");
     bool branches = SAYS(source, "if ", " and ", " or ", "not ", "bool(");
-    if (starts_with(source, "assert"))
-        add_fix(attempt->report,
-                "write torch._check(condition.item()), which export keeps as a run-time check");
-    if (starts_with(source, "while ") || SAYS(source, "range(", "for "))
-        add_fix(attempt->report, "loop a fixed number of times and mask the surplus with torch.where%s",
+    if (contains(source, "one_hot(") && !contains(source, "num_classes"))
+        add_fix(report, "give one_hot() its num_classes");
+    if (SAYS(source, "print(", "logger.", "logging."))
+        add_fix(report, "leave the logging out of the exported model");
+    if (loops)
+        add_fix(report, "loop a fixed number of times and mask the surplus with torch.where%s",
                 attempt->version >= VERSION(2, 5) ? ", or use torch.while_loop" : "");
     if (branches)
         advise_on_branch(attempt);
     if (contains(source, "len("))
-        add_fix(attempt->report, "use x.shape[0], since len(x) must be a plain int");
-    if (!branches || SAYS(source, ".item()", "int(", "float(", ".tolist()"))
-        add_fix(attempt->report,
-                "keep the value a tensor: use torch operations in place of .item(), int(), float(), "
-                ".tolist(), min(), max() and math");
+        add_fix(report, "use x.shape[0], since len(x) must be a plain int");
+    if (!(branches || loops) || SAYS(source, ".item()", "int(", "float(", ".tolist()"))
+        add_fix(report, "keep the value a tensor: use torch operations in place of .item(), int(), float(), "
+                        ".tolist(), min(), max() and math");
+    /* The line that branches may be another, in a function that this one calls. */
     advise_on_branch(attempt);
-    if (!starts_with(source, "assert"))
-        add_fix(attempt->report, "if the condition always holds, say so first with torch._check(condition)");
+    if (!loops)
+        add_fix(report, "if the condition always holds, say so first with torch._check(condition)");
+}
+
+static void explain_data(const struct attempt *attempt)
+{
+    set_cause(attempt->report, TRACED_VALUE,
+              "%s cannot follow %s, whose Python code depends on a tensor's values", attempt->api,
+              attempt->subject);
+    add_finding(attempt->report, "why",
+                "export runs the model on tensors that have shapes and no data, and this line needs a value "
+                "to go on");
+    advise_on_data(attempt);
+}
+
+static void explain_escape(const struct attempt *attempt)
+{
+    json_t *report = attempt->report;
+    set_cause(report, TRACED_VALUE, "%s cannot follow %s, which takes a tensor's data out of PyTorch",
+              attempt->api, attempt->subject);
+    add_finding(report, "why", "export runs the model on tensors that have shapes and no data");
+    add_fix(report, "compute with torch operations in place of NumPy's");
+    add_fix(report, "or register the computation with torch.library.custom_op and give it a register_fake");
+}
+
+static void explain_dynamic_size(const struct attempt *attempt)
+{
+    json_t *report = attempt->report;
+    set_cause(report, TRACED_VALUE, "%s cannot keep a size dynamic that %s uses as a Python number",
+              attempt->api, attempt->subject);
+    add_finding(report, "why",
+                "a size in dynamic_shapes is a symbol under export, and this line needs or limits its value");
+    if (contains(attempt->source, "if "))
+        advise_on_branch(attempt);
+    add_fix(report,
+            "pass x.shape[0] straight to torch operations, and not to len(), int(), range(), math, NumPy, "
+            "a list or a dict");
+    add_fix(report, "or leave that dimension out of dynamic_shapes, or narrow its Dim(min=, max=)");
 }
 
 bool explain_symbolic_value(const struct attempt *attempt)
 {
     if (!is_export(attempt))
         return false;
-    json_t *report = attempt->report;
-    bool in_model = get_bool(attempt->trace, "in_model") && !get_bool(attempt->trace, "eager.same");
-    if (depends_on_data(attempt)) {
-        set_cause(report, TRACED_VALUE, "%s cannot follow %s, whose Python code depends on a tensor's values",
-                  attempt->api, attempt->subject);
-        add_finding(report, "why",
-                    "export runs the model on tensors that have shapes and no data, and this line "
-                    "needs a value to go on");
-        advise_on_data(attempt);
-    } else if (in_model &&
-               SAYS(attempt->message, ".numpy() is not supported", "Cannot access data pointer")) {
-        set_cause(report, TRACED_VALUE, "%s cannot follow %s, which takes a tensor's data out of PyTorch",
-                  attempt->api, attempt->subject);
-        add_finding(report, "why", "export runs the model on tensors that have shapes and no data");
-        add_fix(report, "compute with torch operations in place of NumPy's");
-        add_fix(report,
-                "or register the computation with torch.library.custom_op and give it a register_fake");
-    } else if (get_bool(attempt->trace, "guarded") ||
-               (in_model && SAYS(attempt->message, "SymInt", "SymFloat") &&
-                !equal(attempt->error, "RuntimeError"))) {
-        set_cause(report, TRACED_VALUE, "%s cannot keep a size dynamic that %s uses as a Python number",
-                  attempt->api, attempt->subject);
-        add_finding(report, "why",
-                    "a size in dynamic_shapes is a symbol under export, and this line needs or "
-                    "limits its value");
-        if (SAYS(attempt->source, "if "))
-            advise_on_branch(attempt);
-        add_fix(report,
-                "pass x.shape[0] straight to torch operations, without len(), int(), range() or a dict");
-        add_fix(report, "or leave that dimension out of dynamic_shapes, or narrow its Dim(min=, max=)");
-    } else {
+    if (depends_on_data(attempt))
+        explain_data(attempt);
+    else if (fails_only_under_export(attempt) &&
+             SAYS(attempt->message, ".numpy() is not supported", "Cannot access data pointer"))
+        explain_escape(attempt);
+    else if (get_bool(attempt->trace, "guarded") || refuses_a_symbol(attempt))
+        explain_dynamic_size(attempt);
+    else
         return false;
-    }
     blame_site(attempt);
     return true;
 }

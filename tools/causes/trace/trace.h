@@ -8,6 +8,8 @@
 
 #include "tools/causes/causes.h"
 
+/* The causes that several rules name. */
+#define BOUNDARY "unsupported-input-output"
 #define TRACED_VALUE "traced-value-as-python"
 
 struct attempt {
@@ -38,6 +40,17 @@ static inline bool ran_eagerly(const struct attempt *attempt)
     return text_is(attempt->trace, "eager.outcome", "passed");
 }
 
+/* Then an eager run that passes does not prove that the first call would have. */
+static inline bool may_differ_between_calls(const struct attempt *attempt)
+{
+    return get_count(attempt->trace, "changed") || get_bool(attempt->trace, "sizes.draws");
+}
+
+static inline bool subject_is(const struct attempt *attempt, const char *kind)
+{
+    return text_is(attempt->trace, "subject.kind", kind);
+}
+
 static inline bool can_script(const struct attempt *attempt)
 {
     return attempt->version < VERSION(2, 16);
@@ -46,6 +59,13 @@ static inline bool can_script(const struct attempt *attempt)
 /* Whether the text has one of the parts, which end in NULL. */
 bool contains_any(const char *text, const char *const *parts);
 #define SAYS(text, ...) contains_any(text, (const char *const[]){__VA_ARGS__, NULL})
+
+struct hint {
+    const char *sign, *fix;
+};
+
+/* Adds the fix of the first hint whose sign is in the message, if any. The last hint has no sign. */
+bool advise_by_hint(const struct attempt *attempt, const struct hint *hints);
 
 /* Whether the error, or one that it was raised from, is of this type. */
 bool raised(const struct attempt *attempt, const char *type);
@@ -62,15 +82,29 @@ void add_context(const struct attempt *attempt);
 /* PyTorch's messages print the tensors and the objects that it refuses. */
 char *without_data(const char *message);
 
+/* A finding that quotes an error's first line, after `lead`. */
+void add_error_finding(const struct attempt *attempt, const char *label, const char *lead, const char *type,
+                       const char *message);
+
+/* Whether the library's call of the model did not fit its parameters. */
+bool has_wrong_arguments(const struct attempt *attempt);
+
+/* For a tokenizer's result and its like, given whole as the first argument. */
+void advise_on_mapping(const struct attempt *attempt);
+
+/* The rules. */
+bool explain_misuse(const struct attempt *attempt);
 bool explain_python_calls(const struct attempt *attempt);
 bool explain_python_callee(const struct attempt *attempt);
 bool explain_attributes(const struct attempt *attempt);
 bool explain_compiler(const struct attempt *attempt);
 bool explain_unregistered(const struct attempt *attempt);
+bool explain_unfit_inputs(const struct attempt *attempt);
 bool explain_boundary(const struct attempt *attempt);
 bool explain_unsaved(const struct attempt *attempt);
 bool explain_check(const struct attempt *attempt);
 bool explain_traced_size(const struct attempt *attempt);
+bool explain_variable_attribute(const struct attempt *attempt);
 bool explain_frozen_value(const struct attempt *attempt);
 bool explain_symbolic_value(const struct attempt *attempt);
 bool explain_ordinary_bug(const struct attempt *attempt);

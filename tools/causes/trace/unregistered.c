@@ -15,6 +15,9 @@ static void advise(const struct attempt *attempt, const json_t *stray)
     const char *holder = get_text(stray, "holder"), *type = get_text(stray, "holder_type");
     bool is_module = text_is(stray, "holds", "module"), direct = text_is(stray, "path", holder);
     const char *sort = is_module ? "Module" : "Parameter";
+    if (equal(type, "tuple") && get_int(stray, "holder_size") == 1)
+        add_fix(attempt->report, "if a comma ends the line that assigns %s%s, remove it", attempt->root,
+                holder);
     if (text_is(stray, "holds", "result"))
         add_fix(attempt->report,
                 "%s%s keeps a result with its autograd history: store it with .detach(), or compute it in "
@@ -23,10 +26,13 @@ static void advise(const struct attempt *attempt, const json_t *stray)
     else if (direct && !is_module)
         add_fix(attempt->report,
                 "assign %s%s as an nn.Parameter, with no .to() or .cuda() after it; or register_buffer() it "
-                "without "
-                "requires_grad",
+                "without requires_grad",
                 attempt->root, holder);
-    else if (!direct && (SAYS(type, "list", "tuple", "deque") || SAYS(type, "dict", "Dict")))
+    else if (SAYS(type, "function", "partial"))
+        add_fix(attempt->report,
+                "assign what %s%s has captured to attributes of the module, and call them in forward()",
+                attempt->root, holder);
+    else if (!direct && SAYS(type, "list", "tuple", "deque", "dict", "Dict"))
         add_fix(attempt->report, "make %s%s an nn.%s%s", attempt->root, holder, sort,
                 SAYS(type, "dict", "Dict") ? "Dict" : "List");
     else if (direct)
@@ -80,10 +86,24 @@ static void blame_outsider(const struct attempt *attempt)
                 attempt->subject);
 }
 
+static bool met_unregistered(const struct attempt *attempt)
+{
+    if (SAYS(attempt->message, "requires grad as a constant", "not part of the active trace",
+             "neither buffers/parameters/constants"))
+        return true;
+    /* Strict export looks the weight up in state_dict(), under the name that Dynamo made up for it. */
+    if (!engine_is(attempt, "dynamo") || !equal(attempt->error, "KeyError") ||
+        !contains(attempt->message, "self__"))
+        return false;
+    for_each_item(stray, get(attempt->trace, "strays"))
+        if (is_used(stray, false))
+            return true;
+    return false;
+}
+
 bool explain_unregistered(const struct attempt *attempt)
 {
-    if (!SAYS(attempt->message, "requires grad as a constant", "not part of the active trace",
-              "neither buffers/parameters/constants"))
+    if (!met_unregistered(attempt))
         return false;
     const json_t *outsider = get(attempt->trace, "outsider");
     size_t count = blame_strays(attempt, false);

@@ -31,7 +31,7 @@ bool explain_unsaved(const struct attempt *attempt)
                     type);
     }
     put_text(report, "root", get_text(first, "side"));
-    set_cause(report, "unsupported-input-output", "%s cannot describe the %s of %s in a file", attempt->api,
+    set_cause(report, BOUNDARY, "%s cannot describe the %s of %s in a file", attempt->api,
               text_is(first, "side", "output") ? "output" : "inputs", attempt->subject);
     add_finding(report, "why",
                 "export only has to take a container apart, but the file must name its class, and the "
