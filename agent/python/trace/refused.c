@@ -94,7 +94,8 @@ static struct refused refused_in_code(const struct attempt *attempt, PyObject *m
     const char *member = text_between(message, "attribute or method '", "'");
     if (member)
         return with_hidden_member(module, line, member);
-    if (strstr(message, "type 'float' for argument") && strstr(message, "found type 'int'"))
+    if (strstr(message, "type 'float' for argument") && strstr(message, "found type 'int'") &&
+        !strstr(message, "Arguments for call are not valid"))
         return int_for_float(module, line);
     bool assigns = strstr(message, "Wrong type for attribute assignment") ||
                    strstr(message, "augmented assignment to module");

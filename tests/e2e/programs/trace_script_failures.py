@@ -303,6 +303,14 @@ def calls_a_function_of_torch():
     run(block(forward))
 
 
+@scenario("unknown", paths=[], says=["fit no form", "a function marked"])
+def arguments_fit_no_overload():
+    def subtracts(x):
+        return "a" - 2  # fails
+
+    script(subtracts)
+
+
 @scenario("unknown", paths=[])
 def function_with_try():
     def careful(x):

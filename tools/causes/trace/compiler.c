@@ -1,6 +1,8 @@
 /* TorchScript's compiler refuses some of the model's Python. */
 #include "tools/causes/trace/trace.h"
 
+#define REFINE "copy the value to a local variable and test that with `is not None` before its use"
+
 /* The first that fits is given, so the narrower come first. */
 static const struct hint hints[] = {
     {"Can't redefine method",
@@ -30,9 +32,12 @@ static const struct hint hints[] = {
     {"previously had type", "give the second value a variable of its own, or annotate the first as Optional"},
     {"because it was not annotated",
      "annotate the parameter: TorchScript takes an unannotated one for a Tensor"},
-    {"type 'float' for argument",
-     "pass a float, such as 0.0 for 0: TorchScript does not convert an int attribute"},
-    {"Optional[", "copy the value to a local variable and test that with `is not None` before its use"},
+    {"found type 'Optional[", REFINE},
+    {"' of type 'Optional[", REFINE},
+    {"'Optional[Tensor]' object", REFINE},
+    {"Arguments for call are not valid", "the arguments on this line fit no form of the call: compare their "
+                                         "types with those that the error lists"},
+    {"but instead found type", "convert or annotate the argument that the error names"},
     {"has no attribute '__name__'",
      "remove the hooks before scripting, with remove_weight_norm() or the like"},
     {"could not get source", "define the model in a .py file: the compiler reads its source"},
@@ -44,6 +49,13 @@ static const struct hint hints[] = {
     {0},
 };
 
+/* Where a call has several forms, the error lists a complaint for each, and none need be the point. */
+static bool wants_a_float(const char *message)
+{
+    return contains(message, "type 'float' for argument") && contains(message, "found type 'int'") &&
+           !contains(message, "Arguments for call are not valid");
+}
+
 static void advise(const struct attempt *attempt)
 {
     const char *callee = get_text(attempt->trace, "callee.name");
@@ -54,6 +66,8 @@ static void advise(const struct attempt *attempt)
         add_fix(attempt->report,
                 "PyTorch's %s cannot be scripted: call it only under `if not torch.jit.is_scripting():`",
                 callee);
+    else if (wants_a_float(attempt->message))
+        add_fix(attempt->report, "pass a float, such as 0.0 for 0: TorchScript does not convert an int");
     else
         advise_by_hint(attempt, hints);
 }
@@ -69,7 +83,8 @@ bool explain_compiler(const struct attempt *attempt)
                 "refuses some code that runs eagerly");
     advise(attempt);
     add_fix(attempt->report,
-            "if the scripted model does not need this code, move it into a method marked @torch.jit.unused");
+            "if the scripted code can do without this part, move it into a %s marked @torch.jit.unused",
+            get_bool(attempt->trace, "subject.module") ? "method" : "function");
     add_fix(attempt->report, "or use %s, which runs the Python and records its tensor operations",
             attempt->version >= VERSION(2, 2) ? "torch.export.export" : "torch.jit.trace");
     return true;
