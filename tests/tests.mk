@@ -1,6 +1,6 @@
 # Unit tests (Criterion) and end-to-end tests (pytest, on real PyTorch).
 
-UNIT_OBJECTS := $(call objects,$(sort $(shell find tests/unit -name '*.c')))
+UNIT_OBJECTS := $(call objects,$(sort $(shell find tests/unit -name '*.c')) tests/fuzz/targets.c)
 UNIT_INPUTS := $(UNIT_OBJECTS) $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
 MATRIX ?= $(shell scripts/make-envs --list)
 PYTEST = $$(scripts/make-envs --path tools)/bin/pytest tests/e2e $(PYTEST_FLAGS)

@@ -29,6 +29,4 @@ $(FUZZ_OBJECTS): $(FUZZ_BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(FUZZ_COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/unit-tests: $(BUILD)/tests/fuzz/targets.o
-
--include $(FUZZ_OBJECTS:.o=.d) $(BUILD)/tests/fuzz/targets.d
+-include $(FUZZ_OBJECTS:.o=.d)
