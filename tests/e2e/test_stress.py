@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from harness import LIBRARY, PROGRAMS, ROOT, paths
+from harness import LIBRARY, PROGRAMS, ROOT, Env, paths
 from scenario_runs import run_scenarios
 
 pytestmark = [pytest.mark.needs(names=["stress"]), pytest.mark.usefixtures("env")]
@@ -33,6 +33,12 @@ def test_a_planted_attribute_is_found_in_real_models(sandbox, env):
     plants = run_scenarios(sandbox, env, "plant_in_models.py", PLANTS)
     assert len(plants) == PLANTS
     assert [plant.outcome for plant in plants.values() if plant.outcome["right"] != [True]] == []
+
+
+def test_on_the_oldest_glibc_and_python(sandbox):
+    run = sandbox.run(Env("oldest").python, "-c", FAIL)
+    assert (run.status, run.stdout, paths(run.report)) == (1, "start\n", ["['guard']"])
+    assert run.report["environment"]["libc"] == "glibc 2.17"
 
 
 def run_confined(sandbox, preparation, **variables):

@@ -15,7 +15,7 @@ $(BUILD)/allocation-tests: $(BUILD)/tests/stress/allocation_sweep.o $(BUILD)/uni
 	$(CC) $(CFLAGS) $(LDFLAGS) $(ALLOCATORS:%=-Wl,--wrap=%) -o $@ $< $(UNIT_INPUTS) $(TOOL_LIBS) -lcriterion
 
 stress-quick: all test-sanitized test-allocations
-	scripts/make-envs tools stress
+	scripts/make-envs tools stress oldest
 	$(PYTEST) --envs stress -k 'test_stress or test_guest'
 
 stress:
