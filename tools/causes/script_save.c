@@ -53,6 +53,12 @@ static const char *root_expression(const json_t *facts)
     return root_name(facts, "<root>");
 }
 
+static const char *root_type(const json_t *facts)
+{
+    const json_t *root = json_array_get(get(facts, "value_stack"), 0);
+    return has_text(root, "type") ? get_text(root, "type") : "module";
+}
+
 static void add_script_culprits(const json_t *facts, const json_t *culprits, json_t *report)
 {
     bool advised[COUNT_OF(advice)] = {0};
@@ -127,7 +133,7 @@ static bool explain_script_save(const json_t *facts, json_t *report)
         return false;
     put_bool(report, "complete", get_bool(facts, "script.complete"));
     AUTO_FREE char *root = has_text(facts, "root") ? format_string("`%s`", get_text(facts, "root"))
-                                                   : format_string("what it was given");
+                                                   : format_string("this %s", root_type(facts));
     if (text_is(json_array_get(culprits, 0), "trouble", "getstate"))
         set_cause(report, "unknown", "%s failed in a __getstate__ of %s", get_text(facts, "api"), root);
     else
