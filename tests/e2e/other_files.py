@@ -81,6 +81,7 @@ def samples(checkpoint):
         "page": Sample("html", page.encode()),
         "s3": Sample("xml", b'<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>'),
         "api": Sample("json", b'{"error": "Repository not found"}'),
+        "refusal in Russian": Sample("json", '{"error": "Файл не найден"}'.encode()),
         "refusal": Sample("text", b"Entry not found"),
         "settings": Sample("text", b"class: resnet\ntoken: hunter2\n"),
         "link": Sample("link", b"../../blobs/" + b"5e" * 32),

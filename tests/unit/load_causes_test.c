@@ -68,6 +68,18 @@ Test(load_causes, a_library_that_is_loaded_is_not_to_be_loaded_again)
     cr_assert(fixes_have(report, "is loaded but"));
 }
 
+Test(load_causes, an_error_alone_does_not_show_skew)
+{
+#define NEWER_GENERATOR                                                                                      \
+    "{'error':{'message':'__randomstate_ctor() takes from 0 to 1 positional arguments'}}\n"
+    AUTO_JSON json_t *named = diagnose_capture(LOAD("1.8.0") NEWER_GENERATOR WHOLE(
+        "torch-zip", "torch.load", ",'globals':[{'name':'numpy.random._pickle.__randomstate_ctor'}]"));
+    cr_assert_str_eq(get_text(named, "cause.id"), "version-skew");
+    AUTO_JSON json_t *other =
+        diagnose_capture(LOAD("1.8.0") NEWER_GENERATOR WHOLE("torch-zip", "torch.load", ""));
+    cr_assert_str_eq(get_text(other, "cause.id"), "unknown");
+}
+
 Test(write_causes, a_quota_is_not_a_full_disk)
 {
     AUTO_JSON json_t *report = diagnose_capture(

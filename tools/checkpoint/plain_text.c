@@ -29,14 +29,17 @@ static void read_start(const struct survey *survey, struct text *text)
 
 static bool is_text(const struct text *text)
 {
-    size_t size = lesser(text->length, HEAD_SIZE), foreign = 0;
-    for (size_t i = 0; i < size; i++) {
-        uint8_t c = text->data[i];
-        if (c < ' ' && !isspace(c) && c != '\x1b')
+    size_t size = lesser(text->length, HEAD_SIZE), malformed = 0;
+    for (size_t at = 0; at < size;) {
+        uint32_t c;
+        size_t length = utf8_decode(text->data + at, text->length - at, &c);
+        uint8_t first = text->data[at];
+        if (first < ' ' && !isspace(first) && first != '\x1b')
             return false;
-        foreign += c >= 0x7f;
+        malformed += !length;
+        at += length ? length : 1;
     }
-    return size >= SHORTEST_TEXT && (size > SURELY_TEXT || foreign * 2 < size);
+    return size >= SHORTEST_TEXT && (size > SURELY_TEXT || malformed * 2 < size);
 }
 
 /* The value on the pointer's line with this key, or "". */

@@ -1,5 +1,5 @@
 /*
- * Sees two kinds of failure as they happen, which would otherwise be seen only when shown.
+ * Sees some failures as they happen, which would otherwise be seen only when shown.
  *
  * By then the buffer that torch.load was reading may be closed, its temporary file deleted and its
  * safe_globals block left; and safetensors.safe_open leaves no frame that has its argument.
@@ -13,21 +13,25 @@ enum { TP_NEW = TP_INIT + 2, TP_VECTORCALL = TP_MRO + 7, TUPLE_AND_KEYWORDS = 3 
 typedef int (*initializer)(PyObject *, PyObject *, PyObject *);
 typedef PyObject *(*constructor)(PyObject *, PyObject *, PyObject *);
 
-static initializer exception_init;
+static initializer exception_init, reader_init;
+static PyObject *end_of_file;
 static constructor safe_open_new;
 static PyObject *(*running_globals)(void);
 
 /* Every RuntimeError comes by here, and asking for its frame would cost several times as much. */
-static bool runs_in_torch_serialization(void)
+static bool ends_a_load(PyObject *exception)
 {
-    return same_text(text_of(dict_item(running_globals(), "__name__")), "torch.serialization");
+    const char *module = text_of(dict_item(running_globals(), "__name__"));
+    /* What else the weights_only unpickler raises, torch.serialization raises again in other words. */
+    return same_text(module, type_of(exception) == end_of_file ? "torch._weights_only_unpickler"
+                                                               : "torch.serialization");
 }
 
 static int init_hook(PyObject *exception, PyObject *arguments, PyObject *keywords)
 {
     int result = exception_init(exception, arguments, keywords);
     struct visit visit;
-    if (result != 0 || !Py_IsInitialized() || !runs_in_torch_serialization() || !visit_begin(&visit))
+    if (result != 0 || !Py_IsInitialized() || !ends_a_load(exception) || !visit_begin(&visit))
         return result;
     incident_raised(&(struct visit){.type = type_of(exception), .value = exception},
                     &(struct pickle_call){PICKLE_NONE});
@@ -45,6 +49,29 @@ static void watch_creation(PyObject *type)
     /* From 3.14 on, built-in exceptions have a short cut that passes the slot by. */
     if (python.minor >= 14)
         *object_word(type, TP_VECTORCALL) = NULL;
+}
+
+/* Looking for the directory of a short archive that was cut, libtorch seeks to before the file's start. */
+static int reader_hook(PyObject *reader, PyObject *arguments, PyObject *keywords)
+{
+    int result = reader_init(reader, arguments, keywords);
+    struct visit visit;
+    if (result == 0 || !visit_begin(&visit))
+        return result;
+    /* libtorch's own errors have been seen as they were thrown. */
+    if (visit.type != *PyExc_RuntimeError)
+        incident_raised(&visit, &(struct pickle_call){PICKLE_NONE});
+    visit_end(&visit);
+    return result;
+}
+
+static void watch_reader(void)
+{
+    PyObject *type = module_global("torch._C", "PyTorchFileReader");
+    if (reader_init || !is_instance(type, PyType_Type) || !*object_word(type, TP_INIT))
+        return;
+    reader_init = *object_word(type, TP_INIT);
+    *object_word(type, TP_INIT) = reader_hook;
 }
 
 static PyObject *safe_open_hook(PyObject *type, PyObject *arguments, PyObject *keywords)
@@ -73,10 +100,13 @@ static void install(void)
     watch_safe_open();
     if (!loaded_module("torch._C"))
         return;
+    watch_reader();
     running_globals = find_symbol("PyEval_GetGlobals");
     if (!running_globals)
         return;
     watch_creation(*PyExc_RuntimeError);
+    end_of_file = module_global("builtins", "EOFError");
+    watch_creation(end_of_file);
     watch_creation(module_global("_pickle", "UnpicklingError"));
 }
 

@@ -9,6 +9,7 @@
 #include "agent/core/kernel.h"
 #include "agent/core/words.h"
 
+#include "agent/python/ledger.h"
 #include "agent/python/load/input.h"
 #include "agent/python/load/loaders.h"
 #include "agent/python/names.h"
@@ -146,7 +147,9 @@ static bool recognize(const struct incident *incident, struct recognition *found
     found->timing = EXAMINE_NOW;
     if (!found->api || incident->seen == SEEN_NATIVE)
         return found->api != NULL;
-    if (needs_no_report(incident, found->entry))
+    /* One error can pass several hooks on its way out. */
+    if (needs_no_report(incident, found->entry) ||
+        (incident->seen == SEEN_RAISED && ledger_has_ticket(incident->exception)))
         return false;
     if (incident->seen == SEEN_RAISED && !loader && incident->call.function == PICKLE_NONE)
         found->distinction = remember_path(incident->call.file);

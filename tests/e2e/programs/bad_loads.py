@@ -57,6 +57,19 @@ def cut_in_named_temporary_file():
         torch.load(file)
 
 
+@expect("stream-position", "seek(0)", forked=True)
+def buffer_not_rewound_and_closed_by_then():
+    with io.BytesIO() as buffer:
+        torch.save(weights, buffer, **ZIP)
+        torch.load(buffer)
+
+
+@expect("truncated-archive", "30000 bytes", forked=True)
+def short_cut_in_folder_that_is_gone_by_then():
+    with tempfile.TemporaryDirectory() as folder:
+        torch.load(write(os.path.join(folder, "model.pt"), GOOD[:30000]))
+
+
 @expect("git-lfs-pointer", "the buffer", forked=True)
 def pointer_in_bytes():
     pickle.loads(bytes(bytearray(POINTER)))

@@ -5,15 +5,15 @@
  * the call; then what the file needs of this process.
  */
 static load_rule *const rules[] = {
-    explain_unpacked,      explain_unopened,      explain_pointer,
-    explain_web_page,      infer_stand_in,        explain_distributed,
-    explain_position,      explain_empty,         explain_truncated,
-    explain_unfinished,    explain_corrupt,       explain_wrapped,
-    explain_not_wrapped,   explain_text_mode,     explain_torchscript_removed,
-    explain_wrong_loader,  explain_legacy_format, explain_no_model,
-    explain_recursion,     explain_constructor,   explain_device,
-    explain_blocked,       explain_python_skew,   explain_missing_operator,
-    explain_missing_class, explain_torch_skew,
+    explain_unpacked,         explain_unopened,      explain_pointer,
+    explain_web_page,         infer_stand_in,        explain_distributed,
+    explain_position,         explain_empty,         explain_truncated,
+    explain_unfinished,       explain_corrupt,       explain_wrapped,
+    explain_not_wrapped,      explain_text_mode,     explain_torchscript_removed,
+    explain_wrong_loader,     explain_dill,          explain_legacy_format,
+    explain_no_model,         explain_recursion,     explain_constructor,
+    explain_device,           explain_blocked,       explain_python_skew,
+    explain_missing_operator, explain_missing_class, explain_torch_skew,
 };
 
 void set_load_cause(const struct load *load, const char *id, const char *format, ...)
@@ -41,6 +41,14 @@ bool is_unpickler(const struct load *load)
 {
     return starts_with(load->api, "pickle.") || starts_with(load->api, "dill.") ||
            starts_with(load->api, "joblib.");
+}
+
+bool names_package(const struct load *load, const char *package)
+{
+    for_each_item(global, get(load->file, "globals"))
+        if (starts_with(get_text(global, "name"), phrase("%s.", package)))
+            return true;
+    return false;
 }
 
 static void describe_file(const struct load *load)

@@ -33,10 +33,12 @@ load_rule explain_pointer, explain_web_page, explain_unpacked, explain_no_model,
 load_rule explain_wrapped, explain_not_wrapped, explain_position;
 /* wrong_call.c */
 load_rule explain_text_mode, explain_torchscript_removed, explain_distributed, explain_wrong_loader;
-load_rule explain_legacy_format;
-/* blocked.c, missing_class.c, missing_operator.c, rebuilding.c, skew.c and device.c */
-load_rule explain_blocked, explain_missing_class, explain_missing_operator;
-load_rule explain_recursion, explain_constructor, explain_python_skew, explain_torch_skew, explain_device;
+load_rule explain_dill, explain_legacy_format;
+/* rebuilding.c */
+load_rule explain_recursion, explain_constructor;
+/* Each of these has a file of its own. */
+load_rule explain_blocked, explain_device, explain_missing_class, explain_missing_operator;
+load_rule explain_python_skew, explain_torch_skew;
 
 /* The headline: "torch.load cannot read model.pt: " and then this. */
 PRINTF(3) void set_load_cause(const struct load *load, const char *id, const char *format, ...);
@@ -55,6 +57,9 @@ const char *entries_phrase(const json_t *global);
 
 /* The global that an import's or an attribute's error is about, or NULL. The caller owns it. */
 json_t *global_in_error(const struct load *load);
+
+/* Whether any global of the file is from this package. */
+bool names_package(const struct load *load, const char *package);
 
 /* Whether the call is one that runs a pickle and nothing else. */
 bool is_unpickler(const struct load *load);

@@ -130,6 +130,17 @@ bool explain_wrong_loader(const struct load *load)
     return true;
 }
 
+/* dill writes the main module's namespace under a name that only its own unpickler knows. */
+bool explain_dill(const struct load *load)
+{
+    if (!text_is(load->facts, "load.missing_module", "__builtin__") || !names_package(load, "dill"))
+        return false;
+    set_load_cause(load, "wrong-loader", "dill wrote it, and only dill reads the functions in it");
+    add_fix(load->report,
+            equal(load->api, "torch.load") ? "pass pickle_module=dill" : "read it with dill.load");
+    return true;
+}
+
 static bool explain_mmap(const struct load *load)
 {
     if (!format_is(load, "torch-legacy") || !starts_with(load->message, "mmap can only"))
