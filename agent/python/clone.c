@@ -14,50 +14,20 @@
 #include <unistd.h>
 
 #include "agent/python/confine.h"
+#include "agent/python/revival.h"
 #include "agent/python/watchdog.h"
 #include "agent/signals/watch.h"
 
-enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, DEPUTY_GRACE_MS = 500, STRAY_RETRIES = 5 };
+enum { DEPUTY_GRACE_MS = 500, STRAY_RETRIES = 5 };
+enum { POLL_MS = 5, NS_PER_MS = 1000000 };
+/* The reporter's examiners come next, under the same deadline, and get one part in this many. */
+enum { EXAMINERS_SHARE = 8 };
 
 static bool is_deputy;
-/* The process, while one of its threads is stopping the world. A forked child's is not its own. */
-static _Atomic int stopper;
 
 static void nap(long milliseconds)
 {
-    nanosleep(&(struct timespec){.tv_nsec = milliseconds * 1000000}, NULL);
-}
-
-static bool in_subinterpreter(void)
-{
-    return PyInterpreterState_Get && PyInterpreterState_Get() != PyInterpreterState_Main();
-}
-
-/*
- * Without a GIL, other threads must be brought to rest. Only 3.13 cannot do that without running the
- * program's at-fork hooks.
- */
-static void stop_the_world(void)
-{
-    /* A second thread must not queue for the interpreter's lock, which the clone would then hand to it. */
-    while (atomic_exchange(&stopper, getpid()) == getpid()) {
-        PyThreadState *state = PyEval_SaveThread();
-        nap(1);
-        PyEval_RestoreThread(state);
-    }
-    if (_PyEval_StopTheWorld)
-        _PyEval_StopTheWorld(PyInterpreterState_Get());
-    else
-        PyOS_BeforeFork();
-}
-
-static void start_the_world(void)
-{
-    if (_PyEval_StopTheWorld)
-        _PyEval_StartTheWorld(PyInterpreterState_Get());
-    else
-        PyOS_AfterFork_Parent();
-    stopper = 0;
+    nanosleep(&(struct timespec){.tv_nsec = milliseconds * NS_PER_MS}, NULL);
 }
 
 /* Unlike fork(), this runs no at-fork handler, sends no SIGCHLD, and is hidden from the host's wait(). */
@@ -76,56 +46,6 @@ static pid_t copy_process(void)
     if (pausing)
         start_the_world();
     return child;
-}
-
-static int refuse_call(PyObject *self, PyObject *frame, int event, PyObject *value)
-{
-    (void)self, (void)frame, (void)value;
-    if (event != PROFILE_CALL)
-        return 0;
-    PyErr_SetString(*PyExc_RuntimeError, "not run in a clone");
-    return -1;
-}
-
-/* The other threads are gone, and the interpreter must not wait for them. */
-static void revive_interpreter(void)
-{
-    /* Without a GIL it is enough that they count as detached. */
-    if (python.free_threaded && _PyEval_StopTheWorld) {
-        start_the_world();
-        return;
-    }
-    PyObject *importer = loaded_module("_imp");
-    /* From 3.13 on, the interpreter expects a child to be born holding the import lock. */
-    if (python.minor >= 13 && PyObject_CallMethod(importer, "lock_held", NULL) == Py_False)
-        PyObject_CallMethod(importer, "acquire_lock", NULL);
-    /* At-fork hooks would rewrite the objects under study; threading's empties every Thread. */
-    if (!python.free_threaded)
-        PyEval_SetProfile(refuse_call, NULL);
-    if (PyOS_AfterFork_Child)
-        PyOS_AfterFork_Child();
-    else
-        PyOS_AfterFork();
-}
-
-static void prepare_interpreter(void)
-{
-    if (PyGC_Disable)
-        PyGC_Disable();
-    if (!in_subinterpreter())
-        revive_interpreter();
-    /* Without a GIL these stop the world, whose lock may have been handed to a thread that is gone. */
-    if (!python.free_threaded) {
-        PyEval_SetProfile(NULL, NULL);
-        PyEval_SetTrace(NULL, NULL);
-    }
-    PyErr_Clear();
-    if (!PyGC_Disable)
-        PyObject_CallMethod(PyImport_ImportModule("gc"), "disable", NULL);
-    PyErr_Clear();
-    PyObject_SetAttrString(loaded_module("sys"), "dont_write_bytecode", Py_True);
-    Py_SetRecursionLimit(Py_GetRecursionLimit() + RECURSION_MARGIN);
-    PyErr_Clear();
 }
 
 static _Noreturn void live_as_clone(struct watch *watch, struct capture *capture, clone_work work,
@@ -155,7 +75,8 @@ static bool await(pid_t child, int64_t deadline, _Atomic int *ending)
                 continue;
             return *ending || !late;
         }
-        syscall(SYS_futex, ending, FUTEX_WAIT, 0, &(struct timespec){.tv_nsec = 5000000}, NULL, 0);
+        syscall(SYS_futex, ending, FUTEX_WAIT, 0, &(struct timespec){.tv_nsec = (long)POLL_MS * NS_PER_MS},
+                NULL, 0);
     }
     return true;
 }
@@ -207,8 +128,7 @@ void clone_run(struct capture *capture, clone_work work, void *context)
         state_cut_short(capture, NOTE_NOT_EXAMINED, "there was no memory to examine the objects");
         return;
     }
-    /* The reporter's examiners come next, under the same deadline. */
-    watch->deadline = capture->deadline - (capture->deadline - now_ms()) / 8;
+    watch->deadline = capture->deadline - (capture->deadline - now_ms()) / EXAMINERS_SHARE;
     run_attempts(watch, capture, work, context);
     munmap(watch, sizeof *watch);
 }

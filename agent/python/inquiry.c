@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "agent/core/failure.h"
 #include "agent/core/objects.h"
@@ -66,6 +67,17 @@ void state_versions(struct capture *capture)
     fact_end(capture);
 }
 
+/* The workers of one loader or pool all fail alike, and share a report. */
+static void state_parent(const struct stack *stack, struct capture *capture)
+{
+    if (!is_loader_worker() && stack_innermost(stack, "multiprocessing.pool", "worker") < 0 &&
+        stack_innermost(stack, "concurrent.futures", "_process_worker") < 0)
+        return;
+    fact_object(capture, "process");
+    fact_int(capture, "parent", getppid());
+    fact_end(capture);
+}
+
 static void state_host_facts(const struct inquiry *inquiry, struct capture *capture)
 {
     const struct incident *incident = &inquiry->incident;
@@ -74,6 +86,7 @@ static void state_host_facts(const struct inquiry *inquiry, struct capture *capt
     if (incident->exception)
         fact_error(capture, type_name(incident->exception), exception_text(incident->exception));
     state_versions(capture);
+    state_parent(&incident->stack, capture);
     stack_state(&incident->stack, capture);
     if (inquiry->operation && inquiry->operation->prepare)
         inquiry->operation->prepare(incident, &inquiry->found, capture);

@@ -1,5 +1,7 @@
 #include "agent/python/matchers.h"
 
+#include <limits.h>
+
 #include "agent/python/stack.h"
 
 enum { INSTRUCTION_BYTES = 2, INSTRUCTIONS_AHEAD = 32 };
@@ -46,9 +48,15 @@ static bool goes_on_to_test(const struct frame *frame)
     const unsigned char *bytes = (const unsigned char *)PyBytes_AsString(bytecode);
     ssize_t at = int_of(position, 0) + INSTRUCTION_BYTES;
     enum use use = PASSES_ON;
+    unsigned argument = 0;
     for (int i = 0; use == PASSES_ON && i < INSTRUCTIONS_AHEAD && at + 1 < PyBytes_Size(bytecode); i++) {
-        use = use_by(text_of(item_at(names, bytes[at])), bytes[at + 1], frame->code);
+        const char *instruction = text_of(item_at(names, bytes[at]));
+        argument = argument << CHAR_BIT | bytes[at + 1];
         at += INSTRUCTION_BYTES;
+        if (same_text(instruction, "EXTENDED_ARG"))
+            continue;
+        use = use_by(instruction, argument, frame->code);
+        argument = 0;
     }
     return use == TESTS;
 }

@@ -21,8 +21,9 @@ static int protocol_of(const struct hooked_call *hooked)
     if (hooked->function == PICKLER_DUMP && protocol_offset)
         return *(int *)((char *)hooked->self + protocol_offset);
     PyObject *given = argument(&hooked->arguments, hooked->function == PICKLE_DUMP ? 2 : 1, "protocol");
-    long protocol = int_of(given, python.minor >= 14 ? 5 : python.minor >= 8 ? 4 : 3);
     int highest = python.minor >= 8 ? 5 : 4;
+    /* Until 3.14 the default was one behind. */
+    long protocol = int_of(given, python.minor >= 14 ? highest : highest - 1);
     return protocol < 0 || protocol > highest ? highest : (int)protocol;
 }
 

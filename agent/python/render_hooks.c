@@ -45,7 +45,10 @@ static PyObject *cause_hook(PyObject *exception, void *closure)
     return shown(original_cause(exception, closure), exception);
 }
 
-/* A summary follows the traceback that one of the interpreter's own printers is writing. */
+/*
+ * A summary follows the traceback that one of the interpreter's own printers is writing. A printer gets the
+ * exception's type, value and traceback, either as its arguments or `packed` into one.
+ */
 static PyObject *print(const struct original *printer, PyObject *self, struct arguments given, bool packed)
 {
     summaries_pause();

@@ -102,6 +102,12 @@ PyObject *module_global(const char *module, const char *name)
     return found ? dict_item(PyModule_GetDict(found), name) : NULL;
 }
 
+bool is_loader_worker(void)
+{
+    PyObject *information = module_global("torch.utils.data._utils.worker", "_worker_info");
+    return information && information != Py_None;
+}
+
 PyObject *class_attribute(PyObject *type, const char *name)
 {
     OWNED PyObject *key = is_instance(type, PyType_Type) ? PyUnicode_InternFromString(name) : NULL;

@@ -72,6 +72,9 @@ PyObject *dict_item(PyObject *dict, const char *key);
 PyObject *loaded_module(const char *name);
 PyObject *module_global(const char *module, const char *name);
 
+/* Whether this process is one of a DataLoader's workers. */
+bool is_loader_worker(void);
+
 /* What the class or one of its bases defines under this name, unbound. */
 PyObject *class_attribute(PyObject *type, const char *name);
 

@@ -11,6 +11,8 @@
 #include "agent/python/clone.h"
 
 enum { TICK_MS = 20, LONGEST_CALL_MS = 1000, SIGNAL_STACK_BYTES = 64 << 10, CASUALTIES_TO_SKIP_TYPE = 2 };
+/* Of the clone's time, one part in so many is kept for stating what was found, and allowed to one call. */
+enum { STATING_SHARE = 5, CALL_SHARE = 4 };
 
 static struct watch *watch;
 static int64_t stopping_time, patience_ms;
@@ -123,8 +125,8 @@ void watchdog_start(struct watch *shared)
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
     watch = shared;
     int64_t left = watch->deadline - now_ms();
-    stopping_time = watch->deadline - left / 5;
-    patience_ms = left / 4;
+    stopping_time = watch->deadline - left / STATING_SHARE;
+    patience_ms = left / CALL_SHARE;
 
     sigaltstack(&(stack_t){.ss_sp = pages_create(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES}, NULL);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
@@ -143,7 +145,9 @@ bool clone_out_of_time(void)
 
 static const char *describe_ending(enum ending ending)
 {
-    return ending == END_BLOCKED ? "blocks" : ending == END_LOOPED ? "does not return in time" : "crashes";
+    if (ending == END_BLOCKED)
+        return "blocks";
+    return ending == END_LOOPED ? "does not return in time" : "crashes";
 }
 
 const char *guard_enter(const PyObject *subject)

@@ -73,3 +73,10 @@ Test(pickle_causes, a_name_decides_between_local_and_mismatch)
     cr_assert(text_is(gone, "cause.id", "class-name-mismatch"));
     cr_assert(text_is(built_in, "cause.id", "unpicklable-object"));
 }
+
+Test(pickle_causes, a_hyperparameter_is_left_out_by_its_name)
+{
+    AUTO_JSON json_t *report = explain(
+        "save", "2.5.1", EXACT "\"kind\":\"refused\",\"path\":\"['hyper_parameters']['queue'].mutex\"");
+    cr_assert(advises(report, "save_hyperparameters(ignore=['queue'])"));
+}

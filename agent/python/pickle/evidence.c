@@ -139,6 +139,8 @@ static void state_object(PyObject *object, struct capture *capture)
         fact_text(capture, "file_name", path_of(object));
     if (is_instance(object, PyModule_Type))
         fact_text(capture, "module_name", text_of(own_attribute(object, "__name__")));
+    if (is_tensor(object))
+        fact_text(capture, "layout", special_layout(object));
     if (is_parametrized(object))
         state_parametrizations(object, capture);
     PyObject *code = is_a(object, "builtins", "generator") ? guarded_attribute(object, "gi_code") : NULL;
@@ -155,7 +157,8 @@ static void state_attribute_hook(PyObject *object, const struct fault *fault, st
     const char *hook = attribute_hook_of(object) ? attribute_hook_of(object) : "__getattr__";
     fact_object(capture, "getattr");
     fact_text(capture, "method", hook);
-    fact_text(capture, "raises", type_name(fault->error));
+    fact_text(capture, "raises", is_calling_error(fault->error) ? NULL : type_name(fault->error));
+    fact_bool(capture, "slotted", !own_attributes(object));
     fact_bool(capture, "of_module", is_module(object));
     state_definition(code_of(class_attribute(type_of(object), hook)), capture);
     fact_end(capture);

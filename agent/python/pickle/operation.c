@@ -110,12 +110,6 @@ static void prepare(const struct incident *incident, const struct recognition *f
     int caller = stack_user_frame(&incident->stack, journey.start);
     if (journey.pickling && caller > stack_user_frame(&incident->stack, 0))
         frame_state_location(&incident->stack.frames[caller], capture);
-    /* What one worker cannot send back, the others cannot either. */
-    if (on_route(&journey, "batch") || on_route(&journey, "result")) {
-        fact_object(capture, "process");
-        fact_int(capture, "parent", KERNEL(SYS_getppid));
-        fact_end(capture);
-    }
 }
 
 static void state_threads(struct capture *capture)

@@ -23,11 +23,21 @@ static PyObject *result_of(PyObject *task)
     return entry_by_number(item_at(arguments, item_count(arguments) - 1), item_at(task, 0));
 }
 
+static bool has_waiter(PyObject *result)
+{
+    PyObject *waiters = attribute(attribute(attribute(result, "_event"), "_cond"), "_waiters");
+    return !waiters || type_of(waiters) != module_global("collections", "deque") || PyObject_IsTrue(waiters);
+}
+
 bool is_unawaited(PyObject *task)
 {
+    /* A program waits for one result at a time, so a pool's first failure decides for the rest. */
+    static THREAD_LOCAL bool decided, unawaited;
     PyObject *result = result_of(task);
     if (!same_text(type_name(result), "ApplyResult") || attribute(result, "_error_callback") != Py_None)
         return false;
-    PyObject *waiters = attribute(attribute(attribute(result, "_event"), "_cond"), "_waiters");
-    return waiters && type_of(waiters) == module_global("collections", "deque") && !PyObject_IsTrue(waiters);
+    if (!decided)
+        unawaited = !has_waiter(result);
+    decided = true;
+    return unawaited;
 }

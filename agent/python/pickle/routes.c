@@ -119,10 +119,9 @@ static void follow_route(const struct stack *stack, struct journey *journey)
 /* All queues share one feeder, so only the item tells whose it is. */
 static void refine_feeder(PyObject *item, struct journey *journey)
 {
-    PyObject *worker = module_global("torch.utils.data._utils.worker", "_worker_info");
     if (is_a(item, "concurrent.futures", "_CallItem"))
         journey->route = &executor_task;
-    else if (worker && worker != Py_None && item_count(item) == 2 && is_kind(item_at(item, 0), TYPE_INT))
+    else if (is_loader_worker() && item_count(item) == 2 && is_kind(item_at(item, 0), TYPE_INT))
         journey->route = &loader_batch;
 }
 

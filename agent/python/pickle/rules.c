@@ -69,12 +69,32 @@ static const char *raising_function(PyObject *error)
     return frame.function;
 }
 
+bool is_calling_error(PyObject *error)
+{
+    return is_a(error, "builtins", "TypeError") && strstr(exception_text(error), "is not callable");
+}
+
+/* `__getattr__ = dict.get` gives None for a special method too, and pickle or copy then calls that. */
+static bool invents_special_method(PyObject *object)
+{
+    static const char *const methods[] = {"__getstate__", "__deepcopy__"};
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        PyObject *answer =
+            class_attribute(type_of(object), methods[i]) ? NULL : guarded_attribute(object, methods[i]);
+        if (answer && !PyCallable_Check(answer))
+            return true;
+    }
+    return false;
+}
+
 /* Asked for `__deepcopy__` or `__getstate__`, a __getattr__ must raise AttributeError and nothing else. */
 static bool is_getattr_error(PyObject *object, PyObject *error)
 {
     const char *hook = attribute_hook_of(object);
     if (!hook)
         return false;
+    if (is_calling_error(error) && !*raising_function(error))
+        return invents_special_method(object);
     if (is_instance(error, *PyExc_KeyError))
         return has_prefix(exception_text(error), "__");
     return !is_instance(error, *PyExc_AttributeError) && same_text(raising_function(error), hook);

@@ -48,6 +48,10 @@ void walk_run(struct walk *walk, PyObject *root);
 
 bool same_error(PyObject *a, PyObject *b);
 bool is_parametrized(PyObject *object);
+/* "torch.sparse_coo" and the like; NULL for an ordinary tensor. */
+const char *special_layout(PyObject *tensor);
+/* Whether the error is that of calling what cannot be called. */
+bool is_calling_error(PyObject *error);
 
 /* "__getattr__" or "__getattribute__", if the object's class has one that may run a program's code; or NULL.
  */

@@ -45,6 +45,12 @@ static bool reduces_to_its_storage(PyObject *tensor)
     return same_text(device, "cpu") || same_text(device, "cuda") || same_text(device, "meta");
 }
 
+const char *special_layout(PyObject *tensor)
+{
+    PyObject *layout = guarded_attribute(tensor, "layout");
+    return layout == module_global("torch", "strided") ? NULL : guarded_text(layout);
+}
+
 static bool expand_tensor(struct walk *walk, PyObject *tensor)
 {
     PyObject *sharer = breed_of(walk, tensor)->reducer;
@@ -54,6 +60,9 @@ static bool expand_tensor(struct walk *walk, PyObject *tensor)
         return !reduces_to_its_storage(tensor);
     else if (has_history(tensor) && is_set(tensor, "requires_grad"))
         judge(walk, tensor, guarded_call(tensor, sharer, Py_BuildValue("(O)", tensor)), FAULT_NON_LEAF);
+    /* The clone is denied shared memory, so one that could be sent gets no further than asking for it. */
+    else if (special_layout(tensor))
+        judge(walk, tensor, guarded_call(tensor, sharer, Py_BuildValue("(O)", tensor)), FAULT_REFUSED);
     return true;
 }
 

@@ -45,13 +45,21 @@ static PyObject *in_memo(const struct walk *walk, PyObject *object)
     return address ? PyDict_GetItem(walk->memo, address) : NULL;
 }
 
+/* An attribute of `object`, under the guard of `subject`. That it is missing is no error. */
+static struct outcome look_for(PyObject *subject, PyObject *object, const char *name)
+{
+    const char *hindrance = guard_enter(subject);
+    if (hindrance)
+        return (struct outcome){.hindrance = hindrance};
+    struct outcome found = guard_outcome(PyObject_GetAttrString(object, name));
+    return is_instance(found.error, *PyExc_AttributeError) ? (struct outcome){0} : found;
+}
+
 /* Returns true if the object copies itself, or cannot be asked whether it does. */
 static bool use_own_copier(struct walk *walk, PyObject *object)
 {
-    const char *hindrance = guard_enter(object);
-    struct outcome found = hindrance ? (struct outcome){.hindrance = hindrance}
-                                     : guard_outcome(PyObject_GetAttrString(object, "__deepcopy__"));
-    if (found.value == Py_None || is_instance(found.error, *PyExc_AttributeError))
+    struct outcome found = look_for(object, object, "__deepcopy__");
+    if (found.value == Py_None || (!found.value && !found.error && !found.hindrance))
         return false;
     PyObject *copier = judge(walk, object, found, FAULT_GETATTR);
     if (!copier)
@@ -73,10 +81,10 @@ static void try_blank_copy(struct walk *walk, PyObject *object, PyObject *reduct
         !is_bare_constructor(constructor) || !state || state == Py_None)
         return;
     PyObject *blank = guarded_call(object, constructor, item_at(reduction, REDUCE_ARGUMENTS)).value;
-    PyObject *arguments = blank ? Py_BuildValue("(Os)", blank, "__setstate__") : NULL;
-    if (arguments)
-        judge(walk, object, guarded_call(object, module_global("builtins", "hasattr"), arguments),
-              FAULT_GETATTR);
+    struct outcome found = blank ? look_for(object, blank, "__setstate__") : (struct outcome){0};
+    if (found.value && !PyCallable_Check(found.value))
+        found = guarded_call(object, found.value, NULL);
+    judge(walk, object, found, FAULT_GETATTR);
 }
 
 static void follow_reduction(struct walk *walk, PyObject *object)

@@ -18,14 +18,14 @@
  *
  *   named            {what, name, module, lookup, found, metaclass, bound_to, wrapper, users, file, line}
  *   raised           {type, function, users, file, line}
- *   getattr          {method, raises, of_module, file, line}
+ *   getattr          {method, raises, slotted, of_module, file, line}; no `raises` if it answers falsely
  *   generator        {name, file, line}
  *   method           {path, name, owner}
  *   captured         {by, name, file, line}
  *   model            {path, type}
  *   parametrized[]   {name, by}
  *   recomputed       {by, path, name}
- *   file_name, module_name, grad_fn, converted_parameter
+ *   file_name, module_name, layout, grad_fn, converted_parameter
  */
 #ifndef AGENT_PYTHON_PICKLE_STATEMENT_H
 #define AGENT_PYTHON_PICKLE_STATEMENT_H

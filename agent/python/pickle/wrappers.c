@@ -24,6 +24,14 @@ static bool is_librarys_wrapper(PyObject *object)
     return type_of(object) == PyMethod_Type || runs_chunks(object);
 }
 
+/* torch.multiprocessing starts _wrap(function, rank, arguments), and Lightning gives it a list. */
+static bool is_spawns_arguments(const struct trail *trail, size_t at)
+{
+    PyObject *target = own_attribute(trail->steps[0].object, "_target");
+    return target && target == module_global("torch.multiprocessing.spawn", "_wrap") &&
+           same_text(trail_text(trail, 0, at), "._args[2]");
+}
+
 /* Whether the object at that step is a call's `*args` or `**kwargs`, or a batch of calls. */
 static bool holds_arguments(const struct trail *trail, size_t at)
 {
@@ -32,7 +40,7 @@ static bool holds_arguments(const struct trail *trail, size_t at)
     if (type == PyTuple_Type || at == 0)
         return type == PyTuple_Type || type == PyList_Type;
     if (type == PyList_Type)
-        return same_text(step->text, ".items");
+        return same_text(step->text, ".items") || is_spawns_arguments(trail, at);
     /* In a tuple, the keywords come last, and after the positional arguments. */
     PyObject *call = step[-1].object;
     ssize_t count = item_count(call);

@@ -175,10 +175,11 @@ static void fix_getattr(const json_t *facts, const json_t *suspect, json_t *repo
                 "never forward a name that starts with '_'",
                 type);
     else if (recurses)
-        add_fix(report,
-                "start %s.__getattr__ with: if name.startswith('__') or not self.__dict__: raise "
-                "AttributeError(name)",
-                type);
+        add_fix(report, "start %s.__getattr__ with: if name.startswith('__')%s: raise AttributeError(name)",
+                type, get_bool(suspect, "getattr.slotted") ? "" : " or not self.__dict__");
+    else if (!has_text(suspect, "getattr.raises"))
+        add_fix(report, "make %s.%s raise AttributeError for a name that starts with '__'", type,
+                get_text(suspect, "getattr.method"));
     else
         add_fix(report, "make %s.%s raise AttributeError, not %s, for a name that it does not have", type,
                 get_text(suspect, "getattr.method"), get_text(suspect, "getattr.raises"));
@@ -223,6 +224,20 @@ static char *sort_of(const json_t *suspect)
                          get_text(suspect, "recomputed.by"));
 }
 
+/* Lightning copies a constructor's arguments, and puts them into every checkpoint. */
+static void add_hyperparameter_fix(const json_t *facts, const json_t *suspect, json_t *report)
+{
+    static const char in_checkpoint[] = "['hyper_parameters']";
+    const char *path = get_text(suspect, "path");
+    if (starts_with(path, in_checkpoint))
+        path += strlen(in_checkpoint);
+    else if (!ends_with(get_text(facts, "pickling.caller"), ".save_hyperparameters"))
+        return;
+    if (starts_with(path, "['") && strchr(path, ']'))
+        add_fix(report, "leave it out of the hyperparameters: self.save_hyperparameters(ignore=%.*s])",
+                (int)strcspn(path, "]"), path);
+}
+
 void add_pickling_fixes(const json_t *facts, json_t *report)
 {
     if (get_bool(facts, "pickling.changed") &&
@@ -234,6 +249,7 @@ void add_pickling_fixes(const json_t *facts, json_t *report)
         if (!sort || json_object_get(sorts, sort) || get_count(report, "cause.fixes") >= MAX_FIXES)
             continue;
         put_bool(sorts, sort, true);
+        add_hyperparameter_fix(facts, suspect, report);
         add_fixes_for(facts, suspect, report);
     }
     if (text_is(facts, "pickling.route", "loader"))

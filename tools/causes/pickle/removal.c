@@ -32,6 +32,7 @@ static char *attributes_to_drop(const json_t *facts, const json_t *owner)
 static void add_omission_fix(const json_t *facts, const json_t *suspect, const char *holder, json_t *report)
 {
     const json_t *owner = get(suspect, "owner");
+    const char *path = get_text(suspect, "holder.path");
     if (get(suspect, "captured")) {
         add_fix(report,
                 "make `%s` inside the function, or give the function only the plain values that it needs",
@@ -44,10 +45,11 @@ static void add_omission_fix(const json_t *facts, const json_t *suspect, const c
         AUTO_FREE char *names = attributes_to_drop(facts, owner);
         add_fix(report, "leave %s out in %s.__getstate__, and restore what is needed in __setstate__", names,
                 get_text(owner, "type"));
-    } else if (owner ||
-               (has_text(suspect, "holder.path") && !ends_with(get_text(suspect, "holder.path"), "]"))) {
+    } else if (owner && !is_attribute(suspect)) {
+        add_fix(report, "take %s out for the call, and put it back afterwards", holder);
+    } else if (*path && !ends_with(path, "]")) {
         add_fix(report, "set %s to None for the call, and put it back afterwards", holder);
-    } else if (has_text(suspect, "holder.path")) {
+    } else if (*path) {
         add_fix(report, "leave %s out, and hand over only the plain values from which it can be made again",
                 holder);
     } else {

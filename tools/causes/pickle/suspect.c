@@ -28,9 +28,12 @@ const char *suspect_cause(const json_t *suspect)
 
 const char *cause_to_fix(const json_t *suspect)
 {
+    const json_t *named = get(suspect, "named");
     bool inside = !text_is(suspect, "path", get_text(suspect, "holder.path"));
-    return inside && get(suspect, "named") && !get_bool(suspect, "named.users") ? "unpicklable-object"
-                                                                                : suspect_cause(suspect);
+    bool is_hidden = text_is(named, "lookup", "missing") && !get_bool(named, "wrapper");
+    if (named && !get_bool(named, "users") && (inside || is_hidden))
+        return "unpicklable-object";
+    return suspect_cause(suspect);
 }
 
 char *suspect_expression(const json_t *facts, const json_t *suspect, const char *which)
@@ -113,6 +116,8 @@ static void describe_refusal(const json_t *suspect, struct text *out)
                         get_text(name, "by"));
     } else if (has_text(suspect, "file_name")) {
         text_printf(out, "open on %s", get_text(suspect, "file_name"));
+    } else if (has_text(suspect, "layout")) {
+        text_printf(out, "with the layout %s", get_text(suspect, "layout"));
     } else if (has_text(suspect, "module_name")) {
         text_append(out, get_text(suspect, "module_name"));
     } else if (get(suspect, "generator")) {
@@ -133,16 +138,24 @@ static void describe_refusal(const json_t *suspect, struct text *out)
     }
 }
 
+static void describe_getattr(const json_t *hook, struct text *out)
+{
+    AUTO_FREE char *place = suspect_place(hook);
+    text_printf(out, "whose %s", get_text(hook, "method"));
+    if (has_text(hook, "file"))
+        text_printf(out, " (%s)", place);
+    if (text_is(hook, "raises", "RecursionError"))
+        text_append(out, " calls itself without end");
+    else if (has_text(hook, "raises"))
+        text_printf(out, " raises %s in place of AttributeError", get_text(hook, "raises"));
+    else
+        text_append(out, " answers for special methods that it does not have");
+}
+
 static void describe(const json_t *suspect, struct text *out)
 {
     if (text_is(suspect, "kind", "getattr")) {
-        AUTO_FREE char *place = suspect_place(get(suspect, "getattr"));
-        if (text_is(suspect, "getattr.raises", "RecursionError"))
-            text_printf(out, "whose %s (%s) calls itself without end", get_text(suspect, "getattr.method"),
-                        place);
-        else
-            text_printf(out, "whose %s raises %s in place of AttributeError",
-                        get_text(suspect, "getattr.method"), get_text(suspect, "getattr.raises"));
+        describe_getattr(get(suspect, "getattr"), out);
     } else if (text_is(suspect, "kind", "non-leaf")) {
         if (get(suspect, "recomputed"))
             text_printf(out, "computed by %s", get_text(suspect, "recomputed.by"));

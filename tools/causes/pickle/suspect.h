@@ -12,7 +12,7 @@
 /* A cause's id, or NULL for a suspect that was not examined. */
 const char *suspect_cause(const json_t *suspect);
 
-/* The cause whose fixes suit it. Inside a library's object that is always `unpicklable-object`. */
+/* The cause whose fixes suit it. What only a library could rename is an `unpicklable-object`. */
 const char *cause_to_fix(const json_t *suspect);
 
 /* The caller frees each of the next four. */

@@ -22,13 +22,14 @@ const char *plain_type_for(const char *type)
 
 static bool fix_reduction(const json_t *facts, const json_t *suspect, json_t *report)
 {
+    bool is_users = get_bool(suspect, "users");
     if (text_is(suspect, "kind", "oversized"))
         add_fix(report, "pass %sprotocol=4: older protocols cannot hold so large a value",
                 text_is(facts, "api", "torch.save") ? "pickle_" : "");
-    else if (text_is(suspect, "kind", "malformed"))
+    else if (is_users && text_is(suspect, "kind", "malformed"))
         add_fix(report, "give %s a __reduce__ that returns (callable, args) for its real class",
                 get_text(suspect, "type"));
-    else if (text_is(suspect, "raised.function", "_reconstruct"))
+    else if (is_users && text_is(suspect, "raised.function", "_reconstruct"))
         add_fix(report, "give %s a __reduce__ whose arguments are those that its constructor takes",
                 get_text(suspect, "type"));
     else
@@ -63,6 +64,8 @@ static bool fix_known_class(const json_t *facts, const json_t *suspect, const ch
                 get_text(suspect, "module_name"), holder);
     else if (equal(type, "Generator") && starts_with(module, "torch"))
         add_fix(report, "keep %s.get_state(), which is a tensor, and restore it with set_state()", holder);
+    else if (has_text(suspect, "layout") && text_is(facts, "operation", "send"))
+        add_fix(report, "send %s.to_dense(), and convert it back on arrival", holder);
     else if (equal(type, "Logger") && equal(module, "logging") && names_loggers)
         add_fix(report, "get %s from logging.getLogger(name): such a logger is pickled by its name", holder);
     else if (ends_with(type, "DataLoaderIter") && !get(suspect, "owner"))
@@ -87,8 +90,11 @@ static bool fix_sharing(const json_t *facts, const json_t *suspect, const char *
             "%s works only between threads; to share it, make it with multiprocessing.get_context('%s').%s()",
             holder, method, equal(type, "lock") ? "Lock" : type);
     if (!text_is(facts, "operation", "send") ||
-        !is_among(module, " multiprocessing.synchronize multiprocessing.queues "))
+        !is_among(module,
+                  " multiprocessing.synchronize multiprocessing.queues multiprocessing.sharedctypes "))
         return false;
+    if (starts_with(type, "Synchronized"))
+        type = equal(type, "Synchronized") ? "Value" : "Array";
     if (*method)
         add_fix(report,
                 "create %s from the context that starts the process: multiprocessing.get_context('%s').%s()",

@@ -52,6 +52,11 @@ class AttributeDict(dict):
     __getattr__ = dict.__getitem__
 
 
+class Answers(Box):
+    def __getattr__(self, name):
+        return None
+
+
 def copies():
     def deep(name, cause, paths, value, action=copy.deepcopy, **expected):
         fails(name, cause, paths, value, action, operation="copy", **expected)
@@ -80,6 +85,7 @@ def copies():
     looped = ForgetsMemo()
     looped.peer = ForgetsMemo(peer=looped)
     deep("forgets_memo", "recursion-limit", ["[0]"], [looped], mentions=["pass memo"])
+    deep("answers", "recursive-getattr", [".a"], Box(a=Answers(x=1)), mentions=["starts with '__'"])
     deep("forwarding_shallow", "recursive-getattr", [""], Forwards(Box()), copy.copy)
     deep(
         "attribute_dict",

@@ -136,12 +136,8 @@ def destinations():
 
 
 def advice():
-    fails(
-        "parser",
-        LOCAL,
-        None,
-        [argparse.ArgumentParser()],
-        mentions=["argparse.ArgumentParser", "parse_args()"],
-    )
+    if sys.version_info < (3, 12):
+        parser = argparse.ArgumentParser()
+        fails("parser", LOCAL, None, [parser], mentions=["argparse.ArgumentParser", "parse_args()"])
     if sys.version_info >= (3, 7):
         fails("logger", UNPICKLABLE, [".log"], Box(log=logging.Logger("own")), mentions=["getLogger"])

@@ -24,6 +24,9 @@ class Samples(Dataset):
 
 
 class Leaks(Samples):
+    def __len__(self):
+        return 2
+
     def __getitem__(self, index):
         return {"x": torch.ones(2), "guard": lock()}
 
@@ -39,8 +42,8 @@ def join_group():
 
 
 def sends():
-    def load(dataset, method="spawn", **options):
-        list(DataLoader(dataset, num_workers=1, multiprocessing_context=method, **options))
+    def load(dataset, method="spawn", workers=1, **options):
+        list(DataLoader(dataset, num_workers=workers, multiprocessing_context=method, **options))
 
     with open("index.txt", "w") as index:
         sent(
@@ -64,7 +67,7 @@ def sends():
         UNPICKLABLE,
         ["['guard']"],
         Leaks(),
-        lambda v: load(v, "fork", batch_size=None, timeout=1),
+        lambda v: load(v, "fork", 2, batch_size=None, timeout=1),
         mentions=["DataLoader worker"],
     )
     sent(
@@ -74,6 +77,9 @@ def sends():
         [torch.ones(2), with_history(), nn.Linear(1, 1)],
         in_child(put_and_join),
     )
+    if torch.backends.mkldnn.is_available():
+        opaque = {"x": torch.ones(2).to_mkldnn()}
+        sent("opaque", UNPICKLABLE, ["['x']"], opaque, in_child(put_and_join), mentions=["to_dense()"])
     sent(
         "spawn_model",
         UNPICKLABLE,
