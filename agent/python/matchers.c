@@ -23,8 +23,9 @@ static enum use use_by(const char *instruction, unsigned argument, PyObject *cod
         const char *prefix;
         enum use use;
     } uses[] = {
-        {"CONTAINS_OP", TESTS}, {"COMPARE_OP", TESTS},  {"POP_JUMP", TESTS}, {"TO_BOOL", TESTS},
-        {"CACHE", PASSES_ON},   {"PRECALL", PASSES_ON}, {"CALL", PASSES_ON}, {"LOAD_CONST", PASSES_ON},
+        {"CONTAINS_OP", TESTS}, {"COMPARE_OP", TESTS},     {"POP_JUMP", TESTS},
+        {"TO_BOOL", TESTS},     {"CACHE", PASSES_ON},      {"PRECALL", PASSES_ON},
+        {"CALL", PASSES_ON},    {"LOAD_CONST", PASSES_ON}, {"LOAD_COMMON_CONSTANT", PASSES_ON},
     };
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         if (has_prefix(instruction, uses[i].prefix))
