@@ -78,5 +78,5 @@ Test(pickle_causes, a_hyperparameter_is_left_out_by_its_name)
 {
     AUTO_JSON json_t *report = explain(
         "save", "2.5.1", EXACT "\"kind\":\"refused\",\"path\":\"['hyper_parameters']['queue'].mutex\"");
-    cr_assert(advises(report, "save_hyperparameters(ignore=['queue'])"));
+    cr_assert(fixes_have(report, "save_hyperparameters(ignore=['queue'])"));
 }

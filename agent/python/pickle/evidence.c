@@ -173,8 +173,8 @@ static void state_history(PyObject *tensor, struct capture *capture)
         has_prefix(type_name(maker), "ToCopyBackward") || same_text(type_name(maker), "CopyBackwards");
     PyObject *sources = converts ? guarded_attribute(maker, "next_functions") : NULL;
     PyObject *source = item_at(item_at(sources, item_count(sources) - 1), 0);
-    fact_bool(capture, "converted_parameter",
-              is_a(guarded_attribute(source, "variable"), "torch.nn", "Parameter"));
+    /* Old releases forget the class of a leaf that only the history holds. */
+    fact_bool(capture, "converted_parameter", is_tensor(guarded_attribute(source, "variable")));
 }
 
 void state_evidence(const struct suspect *suspect, size_t start, struct capture *capture)

@@ -39,8 +39,10 @@ static bool holds_arguments(const struct trail *trail, size_t at)
     const PyObject *type = type_of(step->object);
     if (type == PyTuple_Type || at == 0)
         return type == PyTuple_Type || type == PyList_Type;
+    /* An executor's `args` are a list in Python 3.7 and 3.8. */
     if (type == PyList_Type)
-        return same_text(step->text, ".items") || is_spawns_arguments(trail, at);
+        return same_text(step->text, ".items") || same_text(step->text, ".args") ||
+               is_spawns_arguments(trail, at);
     /* In a tuple, the keywords come last, and after the positional arguments. */
     PyObject *call = step[-1].object;
     ssize_t count = item_count(call);

@@ -77,7 +77,7 @@ def sends():
         [torch.ones(2), with_history(), nn.Linear(1, 1)],
         in_child(put_and_join),
     )
-    if torch.backends.mkldnn.is_available():
+    if VERSION >= (2, 0) and torch.backends.mkldnn.is_available():
         opaque = {"x": torch.ones(2).to_mkldnn()}
         sent("opaque", UNPICKLABLE, ["['x']"], opaque, in_child(put_and_join), mentions=["to_dense()"])
     sent(
