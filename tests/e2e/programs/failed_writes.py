@@ -85,10 +85,10 @@ def old_format_on_full_device():
     torch.save(weights, full("f.pt"), **LEGACY)
 
 
-@expect("disk-full", "pickle.dump", "ENOSPC", "g.pkl")
+@expect("disk-full", "pickle.dump", "EFBIG", "g.pkl")
 def plain_pickle():
-    with open(full("g.pkl"), "wb") as file:
-        pickle.dump(list(range(100000)), file)
+    with limited(), open("g.pkl", "wb") as file:
+        pickle.dump(list(range(LIMIT)), file)
 
 
 @expect("disk-full", "save_file", "EFBIG", "h.safetensors", when=safetensors)
@@ -125,6 +125,12 @@ class BrokenMount(io.RawIOBase):
 @expect("write-error", "EIO", never=["train.log"], when=SURVIVES)
 def file_object_of_the_programs_own():
     torch.save(weights, BrokenMount(), **ZIP)
+
+
+@expect(None)
+def log_on_full_device():
+    with open(full("metrics.log"), "w") as file:
+        file.write("loss" * LIMIT)
 
 
 @expect(None)
