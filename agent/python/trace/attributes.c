@@ -6,17 +6,33 @@
 
 enum { NESTING_LIMIT = 8, ITEM_LIMIT = 1024 };
 
-static const char *modifier_of(PyObject *method)
-{
-    return text_of(own_attribute(method, "_torchscript_modifier"));
-}
-
 static bool is_listed(PyObject *list, const PyObject *object)
 {
     for (ssize_t i = 0; i < item_count(list); i++)
         if (item_at(list, i) == object)
             return true;
     return false;
+}
+
+static const char *modifier_of(PyObject *method)
+{
+    return text_of(own_attribute(method, "_torchscript_modifier"));
+}
+
+static bool is_named_in(PyObject *module, const char *list, const char *name)
+{
+    PyObject *names = own_attribute(module, list);
+    names = guarded_list(names ? names : class_attribute(type_of(module), list));
+    for (ssize_t i = 0; i < item_count(names); i++)
+        if (same_text(text_of(item_at(names, i)), name))
+            return true;
+    return false;
+}
+
+static bool is_left_out(PyObject *module, PyObject *method, const char *name)
+{
+    return has_prefix(modifier_of(method), "ignore") || has_prefix(modifier_of(method), "unused") ||
+           is_named_in(module, "__jit_unused_properties__", name);
 }
 
 PyObject *compiled_methods(PyObject *module)
@@ -26,11 +42,10 @@ PyObject *compiled_methods(PyObject *module)
         PyObject *code = builtin_member(item_at(compiled, caller), "__code__");
         for (ssize_t i = 0; i < item_count(methods); i++) {
             PyObject *method = item_at(methods, i);
-            const char *name = text_of(builtin_member(method, "__name__")), *modifier = modifier_of(method);
-            bool reached =
-                code ? code_uses(code, name) : same_text(name, "forward") || has_prefix(modifier, "export");
-            if (reached && !has_prefix(modifier, "ignore") && !has_prefix(modifier, "unused") &&
-                !is_listed(compiled, method))
+            const char *name = text_of(builtin_member(method, "__name__"));
+            bool is_entry = same_text(name, "forward") || has_prefix(modifier_of(method), "export");
+            bool reached = code ? code_uses(code, name) : is_entry;
+            if (reached && !is_left_out(module, method, name) && !is_listed(compiled, method))
                 PyList_Append(compiled, method);
         }
     }
@@ -47,16 +62,6 @@ static bool is_needed(PyObject *module, const char *name)
             place_of_word(item_at(methods, i), clone_format("self.%s", name)).file)
             return true;
     }
-    return false;
-}
-
-static bool is_named_in(PyObject *module, const char *list, const char *name)
-{
-    PyObject *names = own_attribute(module, list);
-    names = guarded_list(names ? names : class_attribute(type_of(module), list));
-    for (ssize_t i = 0; i < item_count(names); i++)
-        if (same_text(text_of(item_at(names, i)), name))
-            return true;
     return false;
 }
 

@@ -174,17 +174,17 @@ def int_literal_beside_an_int_attribute():
 
 @scenario(ATTRIBUTE, [BLOCK + ".settings"], ["attributes of their own"])
 def property_that_is_left_out():
-    class Configured(nn.Module):
+    class Configured(Block):
         __jit_unused_properties__ = ["settings"]
 
         @property
         def settings(self):
-            return Settings(scale=2.0)
+            return self.stored
 
         def forward(self, x):
             return x * self.settings.scale  # fails
 
-    run(Configured())
+    run(Configured(stored=argparse.Namespace(scale=2.0)))
 
 
 class Straight(torch.autograd.Function):
