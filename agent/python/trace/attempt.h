@@ -6,7 +6,7 @@
  *
  *   engine          "tracer", "compiler", "export", "dynamo", "converter" (to ONNX) or "serializer"
  *   subject         {type, module, kind}: what the call was given. The kind is "model", "scripted",
- *                   "parallel", "method", "function", "class", "dict" or "other"
+ *                   "parallel", "method", "function", "class", "dict", "path" or "other"
  *   errors[]        the types of the error and of those that the library raised it from
  *   message         the innermost of those errors' text, where it is not the error's own
  *   in_model        the model's code was running
@@ -29,8 +29,9 @@
  *   outsider        {type, name}: a running module that is not part of the model
  *   attributes[]    {path, name, class, type, item?, trouble, constant, failing}: what the compiler needs and
  *                   cannot represent
- *   callee          {name, package, autograd, foreign}: a callable that the compiler followed out of the
- * model python_calls[]  {path, type, name, module, autograd, ...place}: nodes of the graph that call Python
+ *   callee          {name, package, autograd, foreign}: what the compiler followed out of the model
+ *   in_hook         the compiler was at one of the site's forward hooks
+ *   python_calls[]  {path, type, name, module, autograd, ...place}: nodes of the graph that call Python
  *   operator        the node that could not be converted to ONNX
  *   guarded         the site is where the model's Python fixed a size that was to stay dynamic
  *   unsaved[]       {path, side, type, namedtuple, dataclass, context}: what export.save cannot describe

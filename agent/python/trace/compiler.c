@@ -83,6 +83,12 @@ static void state_callee(struct attempt *attempt, PyObject *callee)
         attempt->location = place;
 }
 
+static bool is_compiling_a_hook(const struct stack *stack)
+{
+    return stack_innermost(stack, "torch.jit", "get_hook_stubs") >= 0 ||
+           stack_innermost(stack, "torch.jit", "create_hooks_from_stubs") >= 0;
+}
+
 void examine_compiler(struct attempt *attempt)
 {
     attempt->site = tree_find(&attempt->tree, library_variable(attempt, NULL, "nn_module"));
@@ -94,6 +100,7 @@ void examine_compiler(struct attempt *attempt)
     PyObject *callee = outside_callee(attempt);
     if (callee)
         state_callee(attempt, callee);
+    trace_bool(attempt->capture, "in_hook", is_compiling_a_hook(attempt->stack));
     state_site(attempt, false);
     state_attributes(attempt);
 }

@@ -11,6 +11,8 @@ static const char *kind_of(PyObject *subject)
         return "model";
     if (is_instance(subject, PyType_Type) && class_attribute(subject, "state_dict"))
         return "class";
+    if (is_kind(subject, TYPE_STR) || is_a(subject, "pathlib", "PurePath"))
+        return "path";
     if (is_kind(subject, TYPE_DICT))
         return "dict";
     return subject && PyCallable_Check(subject) ? "function" : "other";

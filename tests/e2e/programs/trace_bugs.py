@@ -138,3 +138,8 @@ def given_a_parallel_wrapper():
 @scenario("unknown", paths=[], says=["only a traced or scripted model", "state_dict"], marked=False)
 def save_is_given_an_eager_model():
     save(Net(), "eager.pt")
+
+
+@scenario("unknown", paths=[], says=["swap the arguments"], marked=False)
+def save_has_its_arguments_swapped():
+    save("traced.pt", trace(Net(), example()))

@@ -303,6 +303,18 @@ def calls_a_function_of_torch():
     run(block(forward))
 
 
+@scenario("unknown", says=["remove the forward hooks"], since=(1, 8), marked=False)
+def lambda_as_a_hook():
+    layer = nn.ReLU()
+    layer.register_forward_hook(lambda module, inputs, output: None)
+    run(layer)
+
+
+@scenario("unknown", says=["remove_weight_norm()"], since=(1, 8), marked=False)
+def object_as_a_hook():
+    run(nn.utils.weight_norm(nn.Linear(4, 4)))
+
+
 @scenario("unknown", paths=[], says=["fit no form", "a function marked"])
 def arguments_fit_no_overload():
     def subtracts(x):

@@ -38,8 +38,6 @@ static const struct hint hints[] = {
     {"Arguments for call are not valid", "the arguments on this line fit no form of the call: compare their "
                                          "types with those that the error lists"},
     {"but instead found type", "convert or annotate the argument that the error names"},
-    {"has no attribute '__name__'",
-     "remove the hooks before scripting, with remove_weight_norm() or the like"},
     {"could not get source", "define the model in a .py file: the compiler reads its source"},
     {"Can't get source", "define the model in a .py file: the compiler reads its source"},
     {"' has no attribute '", "check the attribute's name; if only some configurations have it, set it to "
@@ -81,6 +79,15 @@ bool explain_compiler(const struct attempt *attempt)
     add_finding(attempt->report, "why",
                 "TorchScript compiles every branch of a statically typed subset of Python, so it "
                 "refuses some code that runs eagerly");
+    if (get_bool(attempt->trace, "in_hook")) {
+        add_fix(attempt->report,
+                "remove the forward hooks of %s before scripting, with handle.remove(), remove_weight_norm() "
+                "or the like",
+                attempt->subject);
+        add_fix(attempt->report,
+                "or make each hook a def whose parameters are annotated, the inputs as a Tuple");
+        return true;
+    }
     advise(attempt);
     add_fix(attempt->report,
             "if the scripted code can do without this part, move it into a %s marked @torch.jit.unused",

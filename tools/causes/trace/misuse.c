@@ -3,6 +3,10 @@
 
 static void advise_on_saving(const struct attempt *attempt, const char *name)
 {
+    if (subject_is(attempt, "path")) {
+        add_fix(attempt->report, "swap the arguments: the model comes first, and the file second");
+        return;
+    }
     if (!equal(attempt->api, "torch.jit.save")) {
         add_fix(attempt->report, "save what torch.export.export(model, inputs) returns");
         return;
@@ -19,7 +23,7 @@ static bool explain_wrong_saved(const struct attempt *attempt, const char *name)
     const char *type = get_text(attempt->trace, "subject.type");
     bool scripts = equal(attempt->api, "torch.jit.save");
     if (!scripts && !subject_is(attempt, "model") && !subject_is(attempt, "scripted") &&
-        !subject_is(attempt, "dict"))
+        !subject_is(attempt, "dict") && !subject_is(attempt, "path"))
         return false;
     set_cause(attempt->report, "unknown", "%s takes only %s, and was given an object of type %s",
               attempt->api, scripts ? "a traced or scripted model" : "an ExportedProgram", type);
