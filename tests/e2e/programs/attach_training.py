@@ -14,14 +14,13 @@ if sys.argv[1:] == ["before-import"]:
 
 import torch  # noqa: E402
 import torchscript  # noqa: E402
+from unsavable import unsavable  # noqa: E402
 
 
 class Opaque(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.weight = (
-            torch.ones(2).to_mkldnn() if torch.backends.mkldnn.is_available() else torch.ones(2).to_sparse()
-        )
+        self.weight = unsavable(torch.ones(2))
 
     def forward(self, x):
         return x
