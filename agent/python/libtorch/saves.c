@@ -1,9 +1,11 @@
 /*
  * Saves that fail inside libtorch: adds the call, the object and the file as the user knows them.
  */
+#include "agent/python/clone.h"
 #include "agent/python/names.h"
 #include "agent/python/operation.h"
 #include "agent/python/output.h"
+#include "agent/python/path.h"
 #include "agent/python/savers.h"
 #include "agent/python/trace/python_calls.h"
 
@@ -23,14 +25,64 @@ static bool recognize(const struct incident *incident, struct recognition *found
     return true;
 }
 
+struct origin {
+    const struct frame *frame;
+    const char *class;
+    PyObject *module;
+    bool ambiguous;
+};
+
+/* Looks among the variables that the statement names, and their attributes: `net`, `self.model`. */
+static void search_scope(struct origin *origin, PyObject *scope, int depth)
+{
+    PyObject *name, *value;
+    for (ssize_t at = 0; scope && PyDict_Next(scope, &at, &name, &value);) {
+        if (is_instance(value, PyModule_Type) || !frame_mentions(origin->frame, text_of(name)))
+            continue;
+        if (is_module(value) && same_text(type_name(value), origin->class)) {
+            origin->ambiguous |= origin->module && origin->module != value;
+            origin->module = value;
+        } else if (depth > 0) {
+            search_scope(origin, own_attributes(value), depth - 1);
+            search_scope(origin, submodules_of(value), depth - 1);
+        }
+    }
+}
+
+/* In `torch.jit.script(net).save(path)` what is saved has no name, but its paths are those of `net` too. */
+static PyObject *scripted_from(PyObject *scripted, const struct stack *stack, int entry)
+{
+    int user = stack_user_frame(stack, entry);
+    if (user < 0 || !is_a(scripted, "torch.jit", "ScriptModule"))
+        return NULL;
+    struct origin origin = {
+        .frame = &stack->frames[user],
+        .class = text_of(guarded_attribute(scripted, "original_name")),
+    };
+    search_scope(&origin, frame_variables(origin.frame), 1);
+    search_scope(&origin, origin.frame->globals, 1);
+    return origin.ambiguous ? NULL : origin.module;
+}
+
+/* TorchScript is written to memory first, but opening the file has emptied it. */
+static bool was_emptied(PyObject *file, const struct saver *saver)
+{
+    return in_package(saver->package, "torch.jit") && is_a(file, "_io", "_IOBase") &&
+           strchr(text_of(guarded_attribute(file, "mode")), 'w');
+}
+
 static void gather(const struct incident *incident, const struct recognition *found, struct capture *capture)
 {
     const struct saver *saver = found->data;
     const struct frame *entry = &incident->stack.frames[found->entry];
     PyObject *object = frame_variable(entry, saver->object);
     PyObject *file = frame_variable(entry, saver->file);
-    state_root(&incident->stack, found->entry, object, capture);
+    bool is_named = variable_name(&incident->stack, found->entry, object);
+    state_root(&incident->stack, found->entry,
+               is_named ? object : scripted_from(object, &incident->stack, found->entry), capture);
     state_output(file ? file : item_at(frame_variable(entry, "args"), 0), capture);
+    if (was_emptied(file, saver))
+        state_unfinished_output(file, capture);
     /* A write to a Python file fails there first, and libtorch complains only as it closes the archive. */
     state_write_error(handled_exception(), capture);
     state_python_calls(object, capture);

@@ -9,9 +9,6 @@
  *   left_out     how many further suspects there are
  *   changed      whether the error is that of a changing container, and then threads[]{name, target}
  */
-#include <sys/stat.h>
-
-#include "agent/core/kernel.h"
 #include "agent/python/names.h"
 #include "agent/python/output.h"
 #include "agent/python/path.h"
@@ -19,68 +16,10 @@
 #include "agent/python/pickle/roots.h"
 #include "agent/python/pickle/shape.h"
 #include "agent/python/pickle/statement.h"
+#include "agent/python/pickle/timing.h"
 #include "agent/python/pickle/wrappers.h"
 
 enum { THREAD_LIMIT = 16 };
-
-/* Reading a library function's variables in the host keeps nothing alive that its frame does not. */
-static PyObject *parameter(const struct frame *frame, const char *name)
-{
-    OWNED PyObject *variables = PyObject_GetAttrString(frame->object, "f_locals");
-    OWNED PyObject *key = PyUnicode_FromString(name);
-    OWNED PyObject *value = variables && key ? PyObject_GetItem(variables, key) : NULL;
-    PyErr_Clear();
-    return value;
-}
-
-static bool is_probe(const struct frame *frame)
-{
-    return strstr(frame->function, "picklable") || strstr(frame->function, "pickleable");
-}
-
-/* The descriptor of what open() returns for writing bytes, or -1. Any other class may run the program's code.
- */
-static long descriptor_of(PyObject *file)
-{
-    if (file && (type_of(file) == module_global("_io", "BufferedWriter") ||
-                 type_of(file) == module_global("_io", "BufferedRandom")))
-        file = builtin_member(file, "raw");
-    if (!file || type_of(file) != module_global("_io", "FileIO"))
-        return -1;
-    OWNED PyObject *descriptor = PyObject_CallMethod(file, "fileno", NULL);
-    PyErr_Clear();
-    return int_of(descriptor, -1);
-}
-
-/* Not a pipe, /dev/null or a temporary file without a name. */
-static bool is_lasting_file(PyObject *file)
-{
-    struct stat status = {0};
-    return KERNEL(SYS_fstat, descriptor_of(file), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink;
-}
-
-/* A save that goes nowhere loses nothing, and may be only a test of the object. */
-static bool goes_nowhere(PyObject *file)
-{
-    return is_a(file, "_io", "BytesIO") || same_text(text_of(file), "/dev/null") ||
-           (descriptor_of(file) >= 0 && !is_lasting_file(file));
-}
-
-static enum timing timing_of(const struct incident *incident, const struct journey *journey)
-{
-    const struct stack *stack = &incident->stack;
-    const struct frame *caller = journey->start < stack->count ? &stack->frames[journey->start] : NULL;
-    if (caller && is_probe(caller))
-        return EXAMINE_WHEN_SHOWN;
-    /* What the user dumps to a file is a checkpoint too. A library's is a cache. */
-    if (caller && is_lasting_file(incident->call.file) && frame_is_user(caller))
-        return REPORT_NOW;
-    const struct route *route = journey->route;
-    if (route->timing == REPORT_NOW && route->file &&
-        goes_nowhere(parameter(&stack->frames[journey->entry], route->file)))
-        return EXAMINE_NOW;
-    return route->timing;
-}
 
 static bool recognize(const struct incident *incident, struct recognition *found)
 {
@@ -93,7 +32,7 @@ static bool recognize(const struct incident *incident, struct recognition *found
         /* A pool's worker catches the error, and is still the only one to show it. */
         found->entry = journey.route->wraps ? journey.start : journey.entry;
         const char *root = journey.method >= BY_DEEPCOPY ? "x" : "obj";
-        found->distinction = shape_hash(parameter(&incident->stack.frames[journey.start], root));
+        found->distinction = shape_hash(parameter_of(&incident->stack.frames[journey.start], root));
     } else if (incident->seen == SEEN_RAISED) {
         found->timing = timing_of(incident, &journey);
         found->distinction = shape_hash(incident->call.object);

@@ -85,8 +85,8 @@ static bool expand_array(struct walk *walk, PyObject *array)
 /* The compiled part refuses at once unless it has a __getstate__ of its own, which would copy its weights. */
 static bool expand_scripted(struct walk *walk, PyObject *scripted)
 {
-    if (walk->method == BY_DEEPCOPY)
-        return class_attribute(type_of(scripted), "__deepcopy__") != NULL;
+    if (walk->method == BY_DEEPCOPY && class_attribute(type_of(scripted), "__deepcopy__"))
+        return true;
     if (breed_of(walk, scripted)->reducer)
         return false;
     PyObject *protocol = PyLong_FromLong(walk->protocol);

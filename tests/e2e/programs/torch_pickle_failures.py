@@ -7,6 +7,7 @@ from pickling import other_picklers, torch_objects, torch_workers
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch_objects.saves()
+    torch_objects.scripted_saves()
     torch_objects.copies()
     other_picklers.other_picklers()
     torch_workers.sends()

@@ -1,6 +1,7 @@
 """Objects and picklers that have rules of their own."""
 
 import argparse
+import contextlib
 import copyreg
 import io
 import logging
@@ -122,6 +123,7 @@ def protocols():
 
 
 def destinations():
+    fails("full", "disk-full", [], [1], swallow_full_disk, complete=None)
     fails(
         "text",
         "wrong-destination",
@@ -133,6 +135,11 @@ def destinations():
     fails(
         "swapped", "wrong-destination", [], {}, lambda value: pickle.dump("a.pkl", value), mentions=["swap"]
     )
+
+
+def swallow_full_disk(value):
+    with open("/dev/full", "wb", buffering=0) as device, contextlib.suppress(OSError):
+        pickle.dump(value, device)
 
 
 def advice():

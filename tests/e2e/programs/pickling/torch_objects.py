@@ -120,6 +120,26 @@ def saves():
         )
 
 
+def script_and_save(net):
+    with open("scripted.pt", "wb") as file:
+        torch.jit.save(torch.jit.script(net), file)
+
+
+def scripted_saves():
+    if (2, 5) <= VERSION < (2, 16):
+        layer = nn.Linear(2, 2)
+        layer.noise = torch.Generator()
+        fails(
+            "scripted_in_place",
+            "unsupported-script-attribute",
+            [".noise"],
+            layer,
+            script_and_save,
+            root="net",
+            mentions=["scripted.pt is incomplete"],
+        )
+
+
 def copies():
     def deep(name, cause, paths, value, **expected):
         fails(name, cause, paths, value, copy.deepcopy, operation="copy", **expected)
@@ -139,6 +159,9 @@ def copies():
         model,
         mentions=["computed by weight_norm", "prune.remove(value.body[2], 'weight')"],
     )
+    if VERSION < (1, 5):
+        scripted = torch.jit.script(nn.Sequential(nn.Linear(2, 2)))
+        deep("scripted_copy", "script-module-in-pickle", [".fast"], Net(fast=scripted))
     if VERSION >= (1, 13):
         model = Net()
         nn.utils.parametrizations.spectral_norm(model.body[0]).guard = lock()
