@@ -2,4 +2,5 @@
 
 .PHONY: test-cpython
 test-cpython: all
+	$(if $(PYTHONS),,scripts/install-packages cpython)
 	tests/cpython-suite $(PYTHONS)
