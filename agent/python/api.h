@@ -126,7 +126,8 @@ struct py_inittab {
     X(void, PyOS_BeforeFork, (void)) \
     X(void, _PyEval_StartTheWorld, (void *)) \
     X(void, _PyEval_StopTheWorld, (void *)) \
-    X(void *, _PyInterpreterState_Get, (void))
+    X(void *, _PyInterpreterState_Get, (void)) \
+    X(void *, _PyInterpreterState_LookUpID, (int64_t))
 
 #define API_DATA(X) \
     X(PyObject, _Py_FalseStruct) X(PyObject, _Py_NoneStruct) X(PyObject, _Py_NotImplementedStruct) \

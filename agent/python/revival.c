@@ -6,7 +6,7 @@
 
 #include "agent/python/values.h"
 
-enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, POLL_NS = 1000000 };
+enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, MAIN_INTERPRETER = 0, POLL_NS = 1000000 };
 
 /* The process, while one of its threads is stopping the world. A forked child's is not its own. */
 static _Atomic int stopper;
@@ -25,10 +25,17 @@ void stop_the_world(void)
         nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
         PyEval_RestoreThread(state);
     }
-    if (_PyEval_StopTheWorld)
-        _PyEval_StopTheWorld(PyInterpreterState_Get());
-    else
+    if (!_PyEval_StopTheWorld) {
         PyOS_BeforeFork();
+        return;
+    }
+    _PyEval_StopTheWorld(PyInterpreterState_Get());
+    /*
+     * The last thread to stop says so while it holds the lock on the list of interpreters, which a clone made
+     * now would wait for in vain. Looking one up waits until that lock is free.
+     */
+    if (_PyInterpreterState_LookUpID)
+        _PyInterpreterState_LookUpID(MAIN_INTERPRETER);
 }
 
 void start_the_world(void)
