@@ -164,6 +164,10 @@ bool is_user_code(const char *module, const char *file)
 {
     if (in_package(module, "torch") || strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
         return false;
+    /* Cython records the path that a file had when its package was built. */
+    const char *extension = strrchr(file, '.');
+    if (extension && (same_text(extension, ".pyx") || same_text(extension, ".pxd")))
+        return false;
     /* Generated code has such a name, and so has what is typed at a prompt. */
     if (file[0] == '<')
         return same_text(module, "__main__");
