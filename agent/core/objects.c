@@ -25,6 +25,14 @@ static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry)
             object->gnu_hash = address;
         else if (entry->d_tag == DT_HASH)
             object->sysv_hash = address;
+        else if (entry->d_tag == DT_JMPREL)
+            object->call_relocations.entries = address;
+        else if (entry->d_tag == DT_PLTRELSZ)
+            object->call_relocations.bytes = value;
+        else if (entry->d_tag == DT_RELA)
+            object->data_relocations.entries = address;
+        else if (entry->d_tag == DT_RELASZ)
+            object->data_relocations.bytes = value;
     }
 }
 

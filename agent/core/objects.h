@@ -12,6 +12,11 @@
 
 #include "agent/core/agent.h"
 
+struct relocations {
+    const ElfW(Rela) * entries;
+    size_t bytes;
+};
+
 /* Valid for as long as the object stays loaded. */
 struct object {
     const char *path; /* empty for the executable */
@@ -22,6 +27,7 @@ struct object {
     const ElfW(Half) * versions;
     const uint32_t *gnu_hash;
     const uint32_t *sysv_hash;
+    struct relocations call_relocations, data_relocations;
 };
 
 /* Visits the objects in load order until `visit` returns true; returns whether it did. */

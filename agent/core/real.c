@@ -3,13 +3,18 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "agent/core/bindings.h"
 #include "agent/core/kernel.h"
-#include "agent/core/objects.h"
 #include "agent/core/words.h"
+
+#define CXX_PREFIX "__cxa_"
+#define CXX_PERSONALITY "__gxx_personality_v0"
 
 struct census {
     const char *name;
     void *first;
+    /* If not, it may be a sanitizer or a tracer, which stands in for the function as the agent does. */
+    bool first_is_cxx_runtime;
     int count;
 };
 
@@ -23,8 +28,10 @@ static bool count_definition(const struct object *object, void *context)
 {
     struct census *census = context;
     void *found = is_any_agent(object) ? NULL : object_symbol(object, census->name);
-    if (found && census->count++ == 0)
+    if (found && census->count++ == 0) {
         census->first = found;
+        census->first_is_cxx_runtime = object_symbol(object, CXX_PERSONALITY) != NULL;
+    }
     return census->count > 1;
 }
 
@@ -32,6 +39,18 @@ static void *unless_agent(void *function)
 {
     struct object definer;
     return function && object_containing(function, &definer) && !is_any_agent(&definer) ? function : NULL;
+}
+
+/*
+ * Code that catches is bound to its runtime's personality, and code that throws has just allocated there.
+ * This spares a throw the loader's lock, whose holder may be waiting for the thread that throws.
+ */
+static void *ask_own_runtime(const char *name, const struct object *caller)
+{
+    struct object runtime;
+    bool is_bound = binding_provider(caller, CXX_PERSONALITY, &runtime) ||
+                    binding_provider(caller, "__cxa_allocate_exception", &runtime);
+    return is_bound ? object_symbol(&runtime, name) : NULL;
 }
 
 /* Only the loader knows which objects are global. It looks there first, and then in the caller's own. */
@@ -43,7 +62,7 @@ static void *ask_loader(const char *name, const struct object *caller)
     char *(*clear_error)(void) = find_symbol("dlerror");
     if (!lookup || !open_object || !close_object || !clear_error)
         return NULL;
-    /* An agent that was attached comes after the other definitions, and one that was preloaded before. */
+    /* The agent is linked -Bsymbolic, so for a hook this is its own, and never a tracer's that calls it. */
     void *found = unless_agent(lookup(RTLD_DEFAULT, name));
     if (!found)
         found = unless_agent(lookup(RTLD_NEXT, name));
@@ -74,7 +93,12 @@ static COLD void *resolve(const char *name, const void *caller)
     if (!census.first)
         die_undefined(name);
     struct object object;
-    void *chosen = census.count > 1 && object_containing(caller, &object) ? ask_loader(name, &object) : NULL;
+    if (census.count == 1 || !object_containing(caller, &object))
+        return census.first;
+    bool is_runtime_call = census.first_is_cxx_runtime && strncmp(name, CXX_PREFIX, strlen(CXX_PREFIX)) == 0;
+    void *chosen = is_runtime_call ? ask_own_runtime(name, &object) : NULL;
+    if (!chosen)
+        chosen = ask_loader(name, &object);
     return chosen ? chosen : census.first;
 }
 
@@ -115,10 +139,12 @@ static uint64_t identify(const void *address)
     return mix(objects_generation(), (uintptr_t)address);
 }
 
+enum { ANSWER_BITS = 8 };
+
 /* Threads share this without a lock: a slot that two of them wrote half each fails its check. */
 static struct answer {
     _Atomic uintptr_t function, check;
-} answers[256];
+} answers[1 << ANSWER_BITS];
 
 /* The function's own object may have been unloaded, and loaded again elsewhere. */
 static uint64_t check_of(uint64_t question, uintptr_t function)
@@ -126,15 +152,28 @@ static uint64_t check_of(uint64_t question, uintptr_t function)
     return mix(mix(question, function), identify((const void *)function));
 }
 
+static void *recall(const struct answer *slot, uint64_t question)
+{
+    uintptr_t function = slot->function;
+    return function && slot->check == check_of(question, function) ? (void *)function : NULL;
+}
+
+/* A slot's last answer moves to its neighbour, or two calls that share a slot would each resolve every time.
+ */
 void *real_function(const char *name, const void *caller)
 {
     uint64_t question = mix(identify(caller), (uintptr_t)name);
-    struct answer *slot = &answers[question >> 56];
-    uintptr_t function = slot->function;
-    if (!function || slot->check != check_of(question, function)) {
-        function = (uintptr_t)resolve(name, caller);
-        slot->function = function;
-        slot->check = check_of(question, function);
+    size_t index = question >> (64 - ANSWER_BITS);
+    struct answer *slot = &answers[index], *neighbour = &answers[index ^ 1];
+    void *function = recall(slot, question);
+    if (function || (function = recall(neighbour, question)))
+        return function;
+    function = resolve(name, caller);
+    if (slot->function) {
+        neighbour->function = slot->function;
+        neighbour->check = slot->check;
     }
-    return (void *)function;
+    slot->function = (uintptr_t)function;
+    slot->check = check_of(question, (uintptr_t)function);
+    return function;
 }

@@ -73,7 +73,7 @@ static bool scan_library(const struct object *object, void *context)
     return false;
 }
 
-void entries_refresh(void)
+static void refresh(void)
 {
     uint64_t generation = objects_generation();
     if (generation == scanned_generation || !lock_acquire(&lock))
@@ -81,6 +81,12 @@ void entries_refresh(void)
     objects_each(scan_library, NULL);
     scanned_generation = generation;
     lock_release(&lock);
+}
+
+bool entries_find(void)
+{
+    refresh();
+    return range_count > 0;
 }
 
 const struct entry *entry_at(uintptr_t address)

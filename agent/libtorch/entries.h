@@ -15,8 +15,8 @@ struct entry {
     const char *api;
 };
 
-/* Looks at libraries that were loaded since the last call. Thread-safe. */
-void entries_refresh(void);
+/* Looks at libraries that were loaded since the last call. False while there is no libtorch. Thread-safe. */
+bool entries_find(void);
 
 /* The entry whose code holds the address, or NULL. Signal-safe. */
 const struct entry *entry_at(uintptr_t address);

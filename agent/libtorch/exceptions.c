@@ -129,8 +129,8 @@ static bool may_be_serializing(const struct torch_thread *thread)
 void *on_throw(const struct call *call, const char *symbol)
 {
     KEEP_ERRNO;
-    if ((may_be_serializing(torch_thread) || is_write_error(kept_errno)) && !settings_disabled() &&
-        torch_thread_create())
+    bool suspicious = may_be_serializing(torch_thread) || (is_write_error(kept_errno) && entries_find());
+    if (suspicious && !settings_disabled() && torch_thread_create())
         consider_throw(torch_thread, call, kept_errno);
     return real_function(symbol, call->caller);
 }

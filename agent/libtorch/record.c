@@ -31,8 +31,10 @@ void *on_push_value(const struct call *call, const char *symbol)
         thread->calls[count++] = record_of(call, call->arguments[1]);
     thread->call_count = count;
 
-    /* A nested call comes from the same libtorch, and there can be millions of them. */
-    if (count == 1)
+    /* libtorch's own calls, of which there can be millions, all reach one function. */
+    if (!is_libtorch_code(thread, (uintptr_t)call->caller))
+        return real_function(symbol, call->caller);
+    if (!thread->push_value)
         thread->push_value = real_function(symbol, call->caller);
     return thread->push_value;
 }

@@ -82,8 +82,8 @@ struct operation find_operation(struct torch_thread *thread, const void *thrower
     for (size_t i = 0; i < thread->call_count; i++)
         thread->calls[i].live = false;
     struct walk walk = {.thread = thread, .calls_left = thread->call_count, .operation.trail = HASH_SEED};
-    entries_refresh();
-    walk_stack(&walk, thrower);
+    if (entries_find())
+        walk_stack(&walk, thrower);
     forget_stale_records(thread, walk.operation.entry);
     return walk.operation;
 }

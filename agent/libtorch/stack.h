@@ -1,7 +1,9 @@
 /*
  * Decides from the stack whether a throw belongs to a serialization operation.
  *
- * It uses the unwinder that is about to carry the exception, so it risks nothing that the throw does not.
+ * It uses the unwinder that is about to carry the exception, but goes on past the handler, where a stack
+ * that a program made for itself may not be fit to follow. So it is only for throws that there is reason
+ * to suspect, in a process that has libtorch.
  */
 #ifndef AGENT_LIBTORCH_STACK_H
 #define AGENT_LIBTORCH_STACK_H

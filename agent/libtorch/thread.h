@@ -54,9 +54,9 @@ struct torch_thread {
     struct suspect suspect;
     bool write_failed; /* since the last writer was made */
 
-    uintptr_t code_start, code_size; /* libtorch's */
+    uintptr_t code_start, code_size; /* the first libtorch's, which is never unloaded */
 
-    void *push_value; /* the real one */
+    void *push_value; /* the real one, for calls from that code */
     bool calls_overflowed;
     size_t call_count;
     struct record calls[MAX_PICKLER_CALLS];
@@ -71,6 +71,11 @@ struct torch_thread *torch_thread_create(void);
 
 /* The same as an operation starts, from when crashes are watched for. */
 struct torch_thread *torch_thread_get(void);
+
+static inline bool is_libtorch_code(const struct torch_thread *thread, uintptr_t address)
+{
+    return address - thread->code_start < thread->code_size;
+}
 
 /* Whether the exception is still in flight, or is being handled. Signal-safe. */
 bool suspect_is_alive(const struct suspect *suspect);

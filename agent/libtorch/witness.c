@@ -28,7 +28,7 @@ static bool is_certain(const struct fault *fault)
         return seems_to_save(torch_thread, fault);
     bool is_protected = fault->number == SIGSEGV && fault->code == SEGV_ACCERR;
     return torch_thread && !fault->sender && !is_protected &&
-           fault_register(fault, REG_RIP) - torch_thread->code_start < torch_thread->code_size;
+           is_libtorch_code(torch_thread, fault_register(fault, REG_RIP));
 }
 
 /* libtorch often turns an error into std::terminate(). */

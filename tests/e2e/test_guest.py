@@ -13,6 +13,7 @@ from harness import LIBRARY, PROGRAMS, paths
 
 GUEST = PROGRAMS / "guest"
 MANY_FAILURES = int(os.environ.get("STRESS_FAILURES", 3000))
+PR_SET_CHILD_SUBREAPER = 36
 SYSTEM_CALLS = {
     "clone": 56,
     "prctl": 157,
@@ -56,6 +57,10 @@ def compare_python(sandbox, source, **variables):
     return compare(sandbox, sys.executable, write_program(sandbox, source), **variables)
 
 
+def build_plugin(sandbox, source, name, *flags):
+    build("c++", "-std=c++17", "-shared", "-fPIC", *flags, GUEST / source, "-o", sandbox.cwd / name)
+
+
 @pytest.fixture
 def host(sandbox):
     build("cc", GUEST / "many_plugins.c", "-o", sandbox.cwd / "host", "-ldl")
@@ -63,16 +68,40 @@ def host(sandbox):
 
 
 def test_a_thread_is_cancelled_through_cxx_frames(sandbox, host):
-    build("c++", "-shared", "-fPIC", "-pthread", GUEST / "cancel.cpp", "-o", sandbox.cwd / "cancel.so")
+    build_plugin(sandbox, "cancel.cpp", "cancel.so", "-pthread")
     assert compare(sandbox, host, "./cancel.so").stdout == "seen\nunwound\ncancelled\n" * 2
 
 
 def test_each_plugin_reaches_its_own_runtime_and_its_own_libtorch(sandbox, host):
     for copy, runtime in enumerate([["-static-libstdc++"], [], ["-static-libstdc++"]]):
-        flags = ["-std=c++17", "-shared", "-fPIC", f"-DCOPY={copy}", *runtime]
-        build("c++", *flags, GUEST / "private_copy.cpp", "-o", sandbox.cwd / f"{copy}.so")
+        build_plugin(sandbox, "private_copy.cpp", f"{copy}.so", f"-DCOPY={copy}", *runtime)
     run = compare(sandbox, host, "./0.so", "./1.so", "./2.so")
     assert run.stdout.splitlines() == [f"copy {copy}, handling 1, uncaught 0" for copy in (0, 1, 2, 2, 1, 0)]
+
+
+def test_a_finished_pickler_does_not_take_the_calls_of_another_libtorch(sandbox, host):
+    for copy in 0, 1:
+        build_plugin(sandbox, "private_pickler.cpp", f"{copy}.so", f"-DCOPY={copy}")
+    assert compare(sandbox, host, "./0.so", "./1.so").stdout == "copy 0\ncopy 1\ncopy 1\ncopy 0\n"
+
+
+def test_a_throw_among_several_runtimes_does_not_wait_for_the_loader(sandbox, host):
+    build_plugin(sandbox, "private_copy.cpp", "other.so", "-DCOPY=0", "-static-libstdc++")
+    build_plugin(sandbox, "eager.cpp", "eager.so", "-pthread", "-Wl,-z,now")
+    assert "caught" in compare(sandbox, host, "./other.so", "./eager.so").stdout
+
+
+@pytest.mark.parametrize("preloads", ["./tracer.so {}", "{} ./tracer.so"])
+def test_another_library_stands_in_for_throw_too(sandbox, host, preloads):
+    build("cc", "-shared", "-fPIC", GUEST / "tracer.c", "-o", sandbox.cwd / "tracer.so", "-ldl")
+    build_plugin(sandbox, "private_copy.cpp", "plugin.so", "-DCOPY=0")
+    run = compare(sandbox, host, "./plugin.so", LD_PRELOAD=preloads.format(LIBRARY) + " libstdc++.so.6")
+    assert run.stdout == "traced\ncopy 0, handling 1, uncaught 0\n" * 2
+
+
+def test_the_stack_of_a_program_without_libtorch_is_not_walked(sandbox, host):
+    build_plugin(sandbox, "fiber.cpp", "fiber.so")
+    assert compare(sandbox, host, "./fiber.so").stdout == "caught\n" * 2
 
 
 def test_a_plugin_gets_its_own_copies_of_common_libraries(sandbox, host):
@@ -105,6 +134,8 @@ def test_a_plugin_gets_its_own_copies_of_common_libraries(sandbox, host):
         "signal.signal(signal.SIGCHLD, signal.SIG_IGN); fail()",
         "signal.signal(signal.SIGCHLD, lambda *_: print('reaped', os.wait())); fail()",
         "signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32)); fail(); print(signal.sigpending())",
+        f"import ctypes; ctypes.CDLL(None).prctl({PR_SET_CHILD_SUBREAPER}, 1); signal.signal(signal.SIGCHLD, print); fail()",
+        "os.close(2); fail()",
         "import atexit; atexit.register(fail)",
         "threading.stack_size(128 << 10); threading.Thread(target=fail).start()",
         "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone'); fail()",
@@ -124,6 +155,22 @@ def test_a_thread_that_waits_for_any_child_sees_only_its_own(sandbox):
         child.stdin.close()
     """
     assert paths(compare_python(sandbox, source).report) == ["['guard']"]
+
+
+def test_signals_to_the_whole_group_reach_only_the_host(sandbox):
+    source = """
+        numbers = signal.SIGINT, signal.SIGTERM, signal.SIGTSTP, signal.SIGHUP
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        failing = threading.Thread(target=fail)
+        failing.start()
+        while failing.is_alive():
+            for number in numbers:
+                os.killpg(0, number)
+            failing.join(0.001)
+    """
+    report = compare_python(sandbox, source).report
+    assert (paths(report), report["complete"]) == (["['guard']"], True)
 
 
 def test_jemalloc_may_be_the_allocator(sandbox):
