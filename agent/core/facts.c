@@ -159,7 +159,7 @@ void fact_text(struct capture *capture, const char *name, const char *text)
 
 void fact_int(struct capture *capture, const char *name, int64_t value)
 {
-    char digits[24] = "";
+    char digits[NUMBER_CAPACITY] = "";
     words_add_number(digits, sizeof digits, value);
     fact_literal(capture, name, digits);
 }

@@ -33,3 +33,10 @@ void signals_restore(uint64_t mask)
 {
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
 }
+
+void signal_take(int number, long nanoseconds)
+{
+    const uint64_t wanted = UINT64_C(1) << (number - 1);
+    const struct timespec patience = {.tv_nsec = nanoseconds};
+    KERNEL(SYS_rt_sigtimedwait, &wanted, 0, &patience, sizeof wanted);
+}

@@ -37,4 +37,7 @@ long kernel_clone(unsigned long flags, void *stack_top, int (*run)(void *), void
 uint64_t signals_block_all(void);
 void signals_restore(uint64_t mask);
 
+/* Discards a blocked signal that is pending, or that comes within the time, which is under a second. */
+void signal_take(int number, long nanoseconds);
+
 #endif

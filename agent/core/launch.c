@@ -16,6 +16,11 @@
 enum {
     STACK_BYTES = 128 << 10,
     SYSCALL_CLOSE_RANGE = 436,
+    /* Without close_range(). The reporter keeps any higher descriptor open while it runs. */
+    CLOSED_ONE_BY_ONE = 4096,
+    /* The reporter should stop by itself, with what it has, before it is killed. */
+    REPORTER_TIME_PERCENT = 80,
+    REAP_INTERVAL_NS = 10 * 1000 * 1000,
     /* A process that is stuck in the kernel does not die when it is told to. */
     REAP_PATIENCE_MS = 200,
 };
@@ -45,7 +50,6 @@ static int become_reporter(void *context)
     KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     KERNEL(SYS_setrlimit, RLIMIT_CORE, &(struct rlimit){0});
     lift_soft_limit(RLIMIT_FSIZE);
-    lift_soft_limit(RLIMIT_NOFILE);
 
     KERNEL(SYS_dup2, OUTPUT_WRITE, 1);
     KERNEL(SYS_dup2, INPUT_READ, 2);
@@ -53,9 +57,9 @@ static int become_reporter(void *context)
         KERNEL(SYS_close, CAPTURE_MEMORY_FD);
     KERNEL(SYS_close, HOST_MEMORY);
 
-    /* It should stop by itself, with what it has, before it is killed. */
-    char milliseconds[24] = "";
-    words_add_number(milliseconds, sizeof milliseconds, (supervision->launch->deadline - now_ms()) * 8 / 10);
+    int64_t left = supervision->launch->deadline - now_ms();
+    char milliseconds[NUMBER_CAPACITY] = "";
+    words_add_number(milliseconds, sizeof milliseconds, left * REPORTER_TIME_PERCENT / 100);
     char *argv[] = {"serialdiag", (char *)supervision->launch->stage, milliseconds, NULL};
     supervision->exec_error = program_exec(argv);
     return 127;
@@ -63,8 +67,9 @@ static int become_reporter(void *context)
 
 static long open_channels(void)
 {
+    lift_soft_limit(RLIMIT_NOFILE);
     if (KERNEL(SYSCALL_CLOSE_RANGE, 0, ~0U, 0) < 0)
-        for (int descriptor = 0; descriptor < 4096; descriptor++)
+        for (int descriptor = 0; descriptor < CLOSED_ONE_BY_ONE; descriptor++)
             KERNEL(SYS_close, descriptor);
     int ends[2];
     long error = KERNEL(SYS_pipe2, ends, 0);
@@ -113,11 +118,10 @@ static void exchange(struct launch *launch)
 
 static bool reap_by(long reporter, int64_t deadline, int *status)
 {
-    const uint64_t child_ended = UINT64_C(1) << (SIGCHLD - 1);
     while (KERNEL(SYS_wait4, reporter, status, WNOHANG) != reporter) {
         if (now_ms() >= deadline)
             return false;
-        KERNEL(SYS_rt_sigtimedwait, &child_ended, 0, (&(struct timespec){0, 10000000}), sizeof child_ended);
+        signal_take(SIGCHLD, REAP_INTERVAL_NS);
     }
     return true;
 }

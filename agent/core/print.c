@@ -28,12 +28,6 @@ static long write_patiently(int descriptor, const char *text, size_t size)
     return 0;
 }
 
-static void discard_pending(int signal_number)
-{
-    uint64_t signal = UINT64_C(1) << (signal_number - 1);
-    KERNEL(SYS_rt_sigtimedwait, &signal, 0, &(struct timespec){0}, sizeof signal);
-}
-
 void print_to_stderr(const char *text)
 {
     int descriptor = *text && test_runner.uncaptured_stderr ? test_runner.uncaptured_stderr() : 2;
@@ -43,6 +37,6 @@ void print_to_stderr(const char *text)
     uint64_t mask = signals_block_all();
     long error = write_patiently(descriptor, text, strlen(text));
     if (error == -EPIPE || error == -EFBIG)
-        discard_pending(error == -EPIPE ? SIGPIPE : SIGXFSZ);
+        signal_take(error == -EPIPE ? SIGPIPE : SIGXFSZ, 0);
     signals_restore(mask);
 }

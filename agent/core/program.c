@@ -14,7 +14,7 @@
 extern const char embedded_reporter[] __attribute__((visibility("hidden")));
 extern const char embedded_reporter_end[] __attribute__((visibility("hidden")));
 
-enum { MEMFD_CLOEXEC = 0x1, MEMFD_EXEC = 0x10 };
+enum { MEMFD_CLOEXEC = 0x1, MEMFD_EXEC = 0x10, FD_PATH_CAPACITY = 32 };
 
 static const char *agent_path = "";
 
@@ -31,10 +31,10 @@ static size_t embedded_size(void)
     return (uintptr_t)embedded_reporter_end - (uintptr_t)embedded_reporter;
 }
 
-static void descriptor_path(long descriptor, char path[32])
+static void descriptor_path(long descriptor, char path[FD_PATH_CAPACITY])
 {
     memcpy(path, "/proc/self/fd/", sizeof "/proc/self/fd/");
-    words_add_number(path, 32, descriptor);
+    words_add_number(path, FD_PATH_CAPACITY, descriptor);
 }
 
 /* Takes over the descriptor, or passes its error on. */
@@ -47,7 +47,7 @@ static long exec_descriptor(long descriptor, char *const argv[])
     if (error == -E2BIG || error == -EFAULT)
         error = KERNEL(SYS_execveat, descriptor, "", argv, (char *[]){NULL}, AT_EMPTY_PATH);
     if (error == -ENOSYS) {
-        char path[32];
+        char path[FD_PATH_CAPACITY];
         descriptor_path(descriptor, path);
         error = KERNEL(SYS_execve, path, argv, environ);
     }
@@ -118,7 +118,7 @@ static long open_unnamed_file(const char *folder)
     if (writable < 0)
         return writable;
     /* A file that is open for writing cannot be run. */
-    char path[32];
+    char path[FD_PATH_CAPACITY];
     descriptor_path(writable, path);
     long readable = KERNEL(SYS_open, path, O_RDONLY | O_CLOEXEC);
     KERNEL(SYS_close, writable);

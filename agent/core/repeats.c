@@ -8,6 +8,7 @@
 #include "agent/core/words.h"
 
 enum { TRUSTED_AFTER = 3, QUIET_ALLOWANCE_MS = 500, QUIET_PERCENT = 1 };
+enum { MAX_KNOWN = 128, KEPT_PATH_BYTES = 984 };
 
 struct known {
     uint64_t signature;
@@ -15,14 +16,14 @@ struct known {
     /* Occurrences that the report on disk does not count yet. */
     unsigned absorbed;
     char fingerprint[FINGERPRINT_LENGTH + 1];
-    char path[984];
+    char path[KEPT_PATH_BYTES];
 };
 
 struct memory {
     int pid;
     uint64_t nonce;
     unsigned published, known_count;
-    struct known known[128];
+    struct known known[MAX_KNOWN];
 };
 
 static struct lock lock;

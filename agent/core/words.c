@@ -12,7 +12,7 @@ void words_add(char *buffer, size_t capacity, const char *text)
 
 void words_add_number(char *buffer, size_t capacity, int64_t number)
 {
-    char digits[24] = "";
+    char digits[NUMBER_CAPACITY] = "";
     char *first = digits + sizeof digits - 1;
     uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
     do

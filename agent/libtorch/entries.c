@@ -19,18 +19,20 @@ static const struct entry entries[] = {
     {JIT "16_load_for_mobileE", ENTRY_LOAD, "torch::jit::_load_for_mobile"},
 };
 
+enum { MAX_RANGES = 192, MAX_LIBRARIES = 4 };
+
 struct range {
     uintptr_t start, end;
     const struct entry *entry;
 };
 
 /* This only grows, so readers need no lock. libtorch is never unloaded. */
-static struct range ranges[192];
+static struct range ranges[MAX_RANGES];
 static _Atomic size_t range_count;
 
 /* Guards the list of the libraries that have been scanned. */
 static struct lock lock;
-static uintptr_t libraries[4];
+static uintptr_t libraries[MAX_LIBRARIES];
 static size_t library_count;
 static _Atomic uint64_t scanned_generation;
 

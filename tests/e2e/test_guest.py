@@ -13,7 +13,7 @@ from harness import LIBRARY, PROGRAMS, paths
 
 GUEST = PROGRAMS / "guest"
 MANY_FAILURES = int(os.environ.get("STRESS_FAILURES", 3000))
-PR_SET_CHILD_SUBREAPER = 36
+BECOME_SUBREAPER = "import ctypes; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)"
 SYSTEM_CALLS = {
     "clone": 56,
     "prctl": 157,
@@ -93,7 +93,9 @@ def test_a_throw_among_several_runtimes_does_not_wait_for_the_loader(sandbox, ho
 
 @pytest.mark.parametrize("preloads", ["./tracer.so {}", "{} ./tracer.so"])
 def test_another_library_stands_in_for_throw_too(sandbox, host, preloads):
-    build("cc", "-shared", "-fPIC", GUEST / "tracer.c", "-o", sandbox.cwd / "tracer.so", "-ldl")
+    build(
+        "cc", "-shared", "-fPIC", "-D_GNU_SOURCE", GUEST / "tracer.c", "-o", sandbox.cwd / "tracer.so", "-ldl"
+    )
     build_plugin(sandbox, "private_copy.cpp", "plugin.so", "-DCOPY=0")
     run = compare(sandbox, host, "./plugin.so", LD_PRELOAD=preloads.format(LIBRARY) + " libstdc++.so.6")
     assert run.stdout == "traced\ncopy 0, handling 1, uncaught 0\n" * 2
@@ -134,8 +136,9 @@ def test_a_plugin_gets_its_own_copies_of_common_libraries(sandbox, host):
         "signal.signal(signal.SIGCHLD, signal.SIG_IGN); fail()",
         "signal.signal(signal.SIGCHLD, lambda *_: print('reaped', os.wait())); fail()",
         "signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32)); fail(); print(signal.sigpending())",
-        f"import ctypes; ctypes.CDLL(None).prctl({PR_SET_CHILD_SUBREAPER}, 1); signal.signal(signal.SIGCHLD, print); fail()",
+        f"{BECOME_SUBREAPER}; signal.signal(signal.SIGCHLD, print); fail()",
         "os.close(2); fail()",
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (3, 100)); fail()",
         "import atexit; atexit.register(fail)",
         "threading.stack_size(128 << 10); threading.Thread(target=fail).start()",
         "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone'); fail()",

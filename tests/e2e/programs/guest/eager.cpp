@@ -1,7 +1,6 @@
 // A plugin whose initializer, which runs under the loader's lock, waits for a thread that throws.
 #include <cstdio>
 #include <pthread.h>
-#include <unistd.h>
 
 static void *throw_and_catch(void *)
 {
@@ -15,8 +14,6 @@ static void *throw_and_catch(void *)
 
 __attribute__((constructor)) static void start()
 {
-    const unsigned hang_limit_s = 20;
-    alarm(hang_limit_s);
     pthread_t thread;
     pthread_create(&thread, nullptr, throw_and_catch, nullptr);
     pthread_join(thread, nullptr);

@@ -1,5 +1,4 @@
 /* Stands in for __cxa_throw and passes the call on, as sanitizers and exception tracers do. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
