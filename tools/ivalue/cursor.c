@@ -144,3 +144,9 @@ const char *cursor_type(const struct cursor *cursor)
 {
     return cursor->script_class ? cursor->script_class->name : cursor->class->name;
 }
+
+const char *cursor_trouble(const struct cursor *cursor)
+{
+    const struct script_class *class = cursor->script_class;
+    return class && class->is_custom && !class->has_getstate ? "custom-class" : cursor->class->trouble;
+}
