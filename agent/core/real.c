@@ -158,8 +158,7 @@ static void *recall(const struct answer *slot, uint64_t question)
     return function && slot->check == check_of(question, function) ? (void *)function : NULL;
 }
 
-/* A slot's last answer moves to its neighbour, or two calls that share a slot would each resolve every time.
- */
+/* A slot's last answer moves to its neighbour, or two calls that share a slot would resolve every time. */
 void *real_function(const char *name, const void *caller)
 {
     uint64_t question = mix(identify(caller), (uintptr_t)name);

@@ -1,4 +1,4 @@
-/* starts ROUNDS PRELOAD...: starts /bin/true under each preload in turn, and prints each round's times. */
+/* starts ROUNDS PRELOAD PRELOAD: starts /bin/true under each of the two, and prints each round's times. */
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,8 +27,12 @@ static double time_start(const char *preload)
 
 int main(int argc, char **argv)
 {
-    for (long rounds = argc > 2 ? strtol(argv[1], NULL, 10) : 0; rounds > 0; rounds--)
-        for (int i = 2; i < argc; i++)
-            printf("%.9f%c", time_start(argv[i]), i + 1 < argc ? ' ' : '\n');
+    for (long rounds = argc == 4 ? strtol(argv[1], NULL, 10) : 0; rounds > 0; rounds--) {
+        /* Whichever goes first is a little slower, so they take turns. */
+        double times[2];
+        for (long turn = rounds; turn < rounds + 2; turn++)
+            times[turn % 2] = time_start(argv[2 + turn % 2]);
+        printf("%.9f %.9f\n", times[0], times[1]);
+    }
     return 0;
 }
