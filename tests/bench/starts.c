@@ -29,7 +29,7 @@ int main(int argc, char **argv)
 {
     for (long rounds = argc == 4 ? strtol(argv[1], NULL, 10) : 0; rounds > 0; rounds--) {
         /* Whichever goes first is a little slower, so they take turns. */
-        double times[2];
+        double times[2] = {0};
         for (long turn = rounds; turn < rounds + 2; turn++)
             times[turn % 2] = time_start(argv[2 + turn % 2]);
         printf("%.9f %.9f\n", times[0], times[1]);
