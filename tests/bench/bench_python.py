@@ -25,7 +25,9 @@ def importing():
     def once(agent):
         return lambda: run(LOCAL.python, "-c", "import os, torch; os._exit(0)", agent=agent).cpu_seconds
 
-    compare("import torch, with the agent and without", *interleave(7, once(True), once(False)), at_most=1.01)
+    # Single imports differ by several percent, so it takes many to see one percent.
+    times = interleave(41, once(True), once(False))
+    compare("import torch, with the agent and without", *times, at_most=1.01)
 
 
 def healthy_work(folder):
