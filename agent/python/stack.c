@@ -160,13 +160,16 @@ static bool in_standard_library(const char *file)
     return slash && strncmp(file, landmark, slash + 1 - landmark) == 0;
 }
 
+bool is_cython(const char *file)
+{
+    const char *extension = strrchr(file, '.');
+    return extension && (same_text(extension, ".pyx") || same_text(extension, ".pxd"));
+}
+
 bool is_user_code(const char *module, const char *file)
 {
-    if (in_package(module, "torch") || strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
-        return false;
-    /* Cython records the path that a file had when its package was built. */
-    const char *extension = strrchr(file, '.');
-    if (extension && (same_text(extension, ".pyx") || same_text(extension, ".pxd")))
+    if (in_package(module, "torch") || strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
+        is_cython(file))
         return false;
     /* Generated code has such a name, and so has what is typed at a prompt. */
     if (file[0] == '<')

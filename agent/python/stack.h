@@ -52,6 +52,8 @@ bool frame_is(const struct frame *frame, const char *package, const char *functi
 int stack_innermost(const struct stack *stack, const char *package, const char *function);
 int stack_outermost(const struct stack *stack, const char *package, const char *function);
 
+/* Cython records the path that a file had when its package was built, which says nothing of its owner. */
+bool is_cython(const char *file);
 /* Whether code is the user's own: not the standard library's, PyTorch's or an installed package's. */
 bool is_user_code(const char *module, const char *file);
 bool frame_is_user(const struct frame *frame);

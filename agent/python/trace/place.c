@@ -13,11 +13,7 @@ static bool in_folder_of(const char *file, const char *package)
 
 bool is_framework(const char *file)
 {
-    const char *extension = strrchr(file, '.');
-    /* Cython's frames name their files as they were on the machine that built them. */
-    if (extension && (same_text(extension, ".pyx") || same_text(extension, ".pxd")))
-        return true;
-    return in_folder_of(file, "torch") || in_folder_of(file, "numpy") ||
+    return is_cython(file) || in_folder_of(file, "torch") || in_folder_of(file, "numpy") ||
            (in_folder_of(file, "os") && !strstr(file, "-packages/")) ||
            (file[0] == '<' && !has_prefix(file, "<ipython") && !has_prefix(file, "<stdin"));
 }
