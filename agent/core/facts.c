@@ -1,11 +1,13 @@
 #include "agent/core/facts.h"
 
 #include <gnu/libc-version.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 
 #include "agent/core/kernel.h"
+#include "agent/core/print.h"
 #include "agent/core/settings.h"
 #include "agent/core/words.h"
 
@@ -22,12 +24,21 @@ static int64_t wall_clock_us(void)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+static void tell_of_no_memory(void)
+{
+    static atomic_bool told;
+    if (!atomic_exchange(&told, true))
+        print_to_stderr("serialdiag: this process cannot map the 8 MiB that examining a failure takes\n");
+}
+
 struct capture *capture_create(const char *host)
 {
     long pages = KERNEL(SYS_mmap, 0, MAPPING_BYTES, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    if (pages < 0)
+    if (pages < 0) {
+        tell_of_no_memory();
         return NULL;
+    }
     struct capture *capture = (struct capture *)pages;
     capture->deadline = now_ms() + settings_timeout_ms();
     capture->owner = (int)KERNEL(SYS_getpid);

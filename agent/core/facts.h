@@ -41,7 +41,7 @@ struct capture {
     char text[];
 };
 
-/* Starts the deadline. `host` is the fact of that name. NULL if there is no memory. */
+/* Starts the deadline. `host` is the fact of that name. NULL if there is no memory, which is told once. */
 struct capture *capture_create(const char *host);
 void capture_destroy(struct capture *capture);
 

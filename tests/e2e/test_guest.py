@@ -232,6 +232,19 @@ def test_a_sandbox_refuses_system_calls(sandbox, refused, told):
     assert told in watched.stderr
 
 
+def test_a_process_without_memory_to_spare_is_told_once(sandbox):
+    program = """
+        import resource
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + (4 << 20), resource.RLIM_INFINITY))
+        fail("first")
+        fail("second")
+    """
+    run = compare_python(sandbox, program)
+    assert run.reports == []
+    assert run.stderr.count("serialdiag:") == run.stderr.count("cannot map") == 1
+
+
 def test_very_many_failures_leave_memory_descriptors_and_disk_bounded(sandbox):
     source = f"""
         import json
