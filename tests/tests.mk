@@ -16,8 +16,9 @@ test:
 test-unit: $(BUILD)/unit-tests
 	$<
 
+# `local` writes the files that older builds are tested on.
 test-matrix: all
-	scripts/make-envs tools $(MATRIX)
+	scripts/make-envs tools local $(MATRIX)
 	$(PYTEST) --envs '$(MATRIX)' --matrix
 
 $(BUILD)/unit-tests: $(UNIT_INPUTS)

@@ -19,17 +19,16 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line(
         "markers",
-        "needs(since=(1, 7), until=(2, 15), packages=[], names=[], also=[], torch=True): PyTorch's versions, "
-        "installed packages, the only environments that will do, others that must be in --envs too, "
-        "and whether PyTorch is needed at all",
+        "needs(since=(1, 7), until=(2, 15), packages=[], names=[], torch=True): PyTorch's versions, "
+        "installed packages, the only environments that will do, and whether PyTorch is needed at all",
     )
 
 
-def suits(env, chosen, since=None, until=None, packages=(), names=(), also=(), torch=True):
+def suits(env, since=None, until=None, packages=(), names=(), torch=True):
     if torch and not (env.torch and (since or (0,)) <= env.torch <= (until or (99,))):
         return False
     named = not names or env.name in names
-    return named and all(map(env.has, packages)) and all(name in chosen for name in also)
+    return named and all(map(env.has, packages))
 
 
 def pytest_generate_tests(metafunc):
@@ -37,7 +36,7 @@ def pytest_generate_tests(metafunc):
     mark = metafunc.definition.get_closest_marker("needs")
     for fixture, which in (("env", slice(None)), ("one_env", slice(-1, None))):
         if fixture in metafunc.fixturenames:
-            suited = [env for env in map(Env, chosen) if suits(env, chosen, **(mark.kwargs if mark else {}))]
+            suited = [env for env in map(Env, chosen) if suits(env, **(mark.kwargs if mark else {}))]
             metafunc.parametrize(
                 fixture, suited[which] or [UNSUITED], ids=lambda env: env.name, scope="module"
             )

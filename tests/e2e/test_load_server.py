@@ -8,7 +8,7 @@ import pytest
 from harness import PROGRAMS, Env
 
 # Compiling is slow, so: the newest, and one that is too old for what the newest writes.
-pytestmark = pytest.mark.needs(names=["local", "torch-1.8"], also=["local"])
+pytestmark = pytest.mark.needs(names=["local", "torch-1.8"])
 WRITER = Env("local")
 
 
@@ -60,7 +60,7 @@ def test_a_missing_file_gets_its_errno(serve):
     assert "ENOENT" in serve("from_path", "absent.pt").report["cause"]["summary"]
 
 
-@pytest.mark.needs(names=["torch-1.8"], also=["local"])
+@pytest.mark.needs(names=["torch-1.8"])
 @pytest.mark.parametrize("model, status", [("slim.pt", 0), ("ranker.pt", -signal.SIGABRT)])
 def test_none_attributes_are_version_skew_whether_caught_or_fatal(serve, model, status):
     run = serve("from_memory", model)

@@ -59,7 +59,29 @@ def test_lightning_leads_to_the_file_and_to_the_users_line(sandbox, env):
     assert report["file"]["path"].endswith("last.ckpt")
 
 
-@pytest.mark.needs(names=["torch-1.8"], also=["local"])
+def test_the_place_is_not_in_compiled_library_code(sandbox, one_env):
+    source = """
+        import numpy, pickle
+        class Generator:
+            def __reduce__(self):
+                return numpy.random.RandomState, (), {"bit_generator": "Unheard"}
+        pickle.loads(pickle.dumps(Generator()))
+    """
+    report = sandbox.python(one_env, source).report
+    assert any(frame.get("file", "").endswith(".pyx") for frame in report["frames"])
+    assert (report["location"]["file"].rpartition("/")[2], report["location"]["line"]) == ("train.py", 5)
+
+
+@pytest.mark.needs(names=["torch-1.8"])
+def test_a_function_from_another_python_is_version_skew(sandbox, env):
+    save = "import cloudpickle; open('job.pkl', 'wb').write(cloudpickle.dumps({'scale': lambda x: 2 * x}))"
+    assert sandbox.python(Env("local"), save, agent=False).status == 0
+    cause = sandbox.python(env, "import pickle; pickle.load(open('job.pkl', 'rb'))").report["cause"]
+    assert cause["id"] == "version-skew"
+    assert "bytecode of functions from another Python" in cause["summary"]
+
+
+@pytest.mark.needs(names=["torch-1.8"])
 def test_the_fix_for_numpy_2_works_under_numpy_1(sandbox, env):
     save = "import numpy, torch; torch.save({'mean': numpy.float32(1), 'means': numpy.ones(2)}, 'stats.pt')"
     assert sandbox.python(Env("local"), save, agent=False).status == 0
