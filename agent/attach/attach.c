@@ -34,7 +34,11 @@ EXPORTED void __gmon_start__(void)
 {
     if (is_attached)
         attachment.missed += redirect_new_objects();
-    hook_python_library(__builtin_return_address(0));
+    struct object library;
+    if (!object_containing(__builtin_return_address(0), &library))
+        return;
+    hook_python_library(&library);
+    crash_watch_meet(&library);
 }
 
 static void finish(void *unused)

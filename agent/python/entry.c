@@ -6,7 +6,6 @@
 
 #include <time.h>
 
-#include "agent/core/objects.h"
 #include "agent/python/hooks.h"
 
 enum { START_PATIENCE_MS = 2000, START_POLL_NS = 10000000 };
@@ -33,10 +32,9 @@ __attribute__((constructor)) static void enter(void)
     }
 }
 
-void hook_python_library(const void *address)
+void hook_python_library(const struct object *library)
 {
-    struct object library;
-    if (!posix_init && object_containing(address, &library) && object_symbol(&library, "PyImport_Inittab"))
+    if (!posix_init && object_symbol(library, "PyImport_Inittab"))
         enter();
 }
 

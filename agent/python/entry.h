@@ -5,10 +5,10 @@
 #ifndef AGENT_PYTHON_ENTRY_H
 #define AGENT_PYTHON_ENTRY_H
 
-#include "agent/core/agent.h"
+#include "agent/core/objects.h"
 
-/* For an address in a library that is being initialized, under the loader's lock. */
-void hook_python_library(const void *address);
+/* For a library that is being initialized, under the loader's lock. */
+void hook_python_library(const struct object *library);
 
 /*
  * For a thread of the agent's own, which holds no lock: it waits for the GIL for as long as that takes.

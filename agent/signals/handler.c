@@ -18,6 +18,8 @@ static struct layers {
     struct sigaction below[LAYER_COUNT];
 } layers_of[SIGSEGV + 1];
 
+static _Atomic bool spares_defaults;
+
 static void handle(size_t layer, int number, siginfo_t *info, ucontext_t *context);
 
 #define ENTRY(layer)                                                                                         \
@@ -35,12 +37,18 @@ ENTRY(5)
 static void (*const entries[LAYER_COUNT])(int, siginfo_t *, void *) = {enter_0, enter_1, enter_2,
                                                                        enter_3, enter_4, enter_5};
 
-static bool is_ours(const struct sigaction *action)
+/* What lies below an action that is the agent's; NULL for any other. */
+static const struct sigaction *action_below(int number, const struct sigaction *action)
 {
     for (size_t i = 0; i < LAYER_COUNT; i++)
         if (action->sa_sigaction == entries[i])
-            return true;
-    return false;
+            return &layers_of[number].below[i];
+    return NULL;
+}
+
+static bool is_spared(int number, const struct sigaction *action)
+{
+    return spares_defaults && number != SIGABRT && action->sa_handler == SIG_DFL;
 }
 
 /* Returns LAYER_COUNT if there is no room. */
@@ -60,7 +68,8 @@ static size_t layer_above(struct layers *layers, const struct sigaction *action)
 static void install(int number)
 {
     struct sigaction action;
-    if (sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN || is_ours(&action))
+    if (sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN ||
+        action_below(number, &action) || is_spared(number, &action))
         return;
     if (action.sa_handler == SIG_DFL)
         action = (struct sigaction){.sa_handler = SIG_DFL};
@@ -76,6 +85,19 @@ void handlers_install(void)
 {
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         install(fatal_signals[i]);
+}
+
+void handlers_spare_defaults(void)
+{
+    spares_defaults = true;
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        int number = fatal_signals[i];
+        struct sigaction action;
+        const struct sigaction *below =
+            sigaction(number, NULL, &action) == 0 ? action_below(number, &action) : NULL;
+        if (below && is_spared(number, below))
+            sigaction(number, below, NULL);
+    }
 }
 
 static uint64_t signal_bit(int number)

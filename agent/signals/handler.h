@@ -10,4 +10,7 @@
 /* Does nothing for a signal that is ignored, or that is the agent's already. */
 void handlers_install(void);
 
+/* From now on a fault that has no handler of the host's has none of the agent's either. */
+void handlers_spare_defaults(void);
+
 #endif

@@ -74,6 +74,24 @@ void crash_watch_renew(void)
         install();
 }
 
+/*
+ * The JVM and Go pass a fault in native code to whatever handler they found as they started, and then leave
+ * out their own crash report and their own way of dying.
+ */
+static bool defers_to_earlier_handlers(const struct object *library)
+{
+    return object_symbol(library, "JNI_CreateJavaVM") || object_symbol(library, "_cgo_topofstack");
+}
+
+void crash_watch_meet(const struct object *library)
+{
+    KEEP_ERRNO;
+    if (!defers_to_earlier_handlers(library) || !lock_acquire(&lock))
+        return;
+    handlers_spare_defaults();
+    lock_release(&lock);
+}
+
 void crash_watch_forgo(void)
 {
     forgone = true;

@@ -8,7 +8,7 @@
 #ifndef AGENT_SIGNALS_WATCH_H
 #define AGENT_SIGNALS_WATCH_H
 
-#include "agent/core/agent.h"
+#include "agent/core/objects.h"
 
 extern THREAD_LOCAL bool crash_watch_covers_thread;
 
@@ -24,6 +24,9 @@ static inline void crash_watch_once(void)
 
 /* Only the handlers, and only if they had been installed: for when the host has just replaced them. */
 void crash_watch_renew(void);
+
+/* For each library as it is loaded: makes way for one that would behave differently beside the handlers. */
+void crash_watch_meet(const struct object *library);
 
 /* For a disposable copy of the process, which has handlers of its own. */
 void crash_watch_forgo(void);

@@ -31,8 +31,13 @@ def functions(report, language):
 @pytest.fixture(scope="module")
 def python_runs(env, tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("python"))
-    build = ["cc", "-shared", "-fPIC", "-O1", PROGRAMS / "signal_runtime.c", "-o", sandbox.cwd / "runtime.so"]
-    subprocess.run(build, check=True)
+    libraries = {
+        "runtime.so": [PROGRAMS / "signal_runtime.c"],
+        "jvm.so": [PROGRAMS / "deferring_runtime.c", "-DSTART=JNI_CreateJavaVM"],
+        "go.so": [PROGRAMS / "deferring_runtime.c", "-DSTART=_cgo_topofstack"],
+    }
+    for library, inputs in libraries.items():
+        subprocess.run(["cc", "-shared", "-fPIC", "-O1", *inputs, "-o", sandbox.cwd / library], check=True)
     return with_and_without(sandbox, env, "python_crashes.py")
 
 
@@ -72,6 +77,8 @@ class TestUnderPython:
             "resolved_and_then_not",
             "runtime_between_two_saves",
             "runtime_aborts",
+            "jvm_between_two_saves",
+            "go_between_two_saves",
             "small_alternate_stack",
         ):
             report = runs[name].report

@@ -38,6 +38,12 @@ def dump_while(action):
         pickle.dump(state, file, protocol=4)
 
 
+def in_thread(function, *arguments):
+    thread = threading.Thread(target=function, args=arguments)
+    thread.start()
+    thread.join()
+
+
 def dump_deep():
     sys.setrecursionlimit(10**7)
     history = None
@@ -57,9 +63,7 @@ if sys.version_info < (3, 12):
     @forked
     def deep_in_thread():
         threading.stack_size(256 << 10)
-        thread = threading.Thread(target=dump_deep)
-        thread.start()
-        thread.join()
+        in_thread(dump_deep)
 
 
 @forked
@@ -139,26 +143,38 @@ def resolved_and_then_not():
 def runtime_between_two_saves():
     pickle.dumps([1])
     RUNTIME.install_resolver()
-    thread = threading.Thread(
-        target=dump_while, args=[lambda: (RUNTIME.touch_guarded_page(3), read_nowhere())]
-    )
-    thread.start()
-    thread.join()
+    in_thread(dump_while, lambda: (RUNTIME.touch_guarded_page(3), read_nowhere()))
 
 
 @forked
 def runtime_jumps_out():
     dump_while(lambda: None)
     RUNTIME.install_prober()
-    thread = threading.Thread(target=dump_while, args=[lambda: os._exit(RUNTIME.probe(3))])
-    thread.start()
-    thread.join()
+    in_thread(dump_while, lambda: os._exit(RUNTIME.probe(3)))
 
 
 @forked
 def runtime_aborts():
     RUNTIME.install_aborter()
     dump_while(read_nowhere)
+
+
+def start_between_two_saves(library, start):
+    pickle.dumps([1])
+    runtime = ctypes.CDLL(os.path.abspath(library))
+    in_thread(pickle.dumps, [2])
+    runtime[start]()
+    in_thread(dump_while, read_nowhere)
+
+
+@forked
+def jvm_between_two_saves():
+    start_between_two_saves("jvm.so", "JNI_CreateJavaVM")
+
+
+@forked
+def go_between_two_saves():
+    start_between_two_saves("go.so", "_cgo_topofstack")
 
 
 @forked
