@@ -36,6 +36,21 @@ def test_a_bad_file_gets_a_clear_error(sandbox, report, spoil, complaint):
     assert run.stderr.startswith("serialdiag: bad.json: ") and complaint in run.stderr
 
 
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("refused\nin detail", "refused"),
+        ("\n\nf(int x) -> int:\n  Expected an int.\nin detail", "f(int x) -> int: Expected an int."),
+        ('imports are refused:\n  File "net.py", line 3', "imports are refused:"),
+        ("refused:\n", "refused:"),
+    ],
+)
+def test_an_unexplained_error_is_quoted_as_far_as_its_point(sandbox, report, message, shown):
+    cause, error = {**report["cause"], "id": "unknown"}, {"type": "RuntimeError", "message": message}
+    path = save(sandbox.cwd / "a.json", report, cause=cause, error=error)
+    assert f"  error   RuntimeError: {shown}" in sandbox.serialdiag("show", path).stdout.splitlines()
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("target", ["reports/a.json", "reports"])
 def test_a_report_that_was_saved_again_reads_the_same(sandbox, report, encoding, target):

@@ -99,8 +99,12 @@ static void render_error(const json_t *error, struct text *out)
 {
     const char *message = get_text(error, "message");
     message += strspn(message, "\n ");
-    AUTO_FREE char *line =
-        format_string("%s: %.*s", get_text(error, "type"), (int)strcspn(message, "\n"), message);
+    int length = (int)strcspn(message, "\n");
+    const char *next = message + length + strspn(message + length, "\n\t ");
+    /* A line that ends in a colon only introduces the next, unless that begins a traceback. */
+    bool goes_on = length && message[length - 1] == ':' && *next && !starts_with(next, "File \"");
+    AUTO_FREE char *line = format_string("%s: %.*s%s%.*s", get_text(error, "type"), length, message,
+                                         goes_on ? " " : "", goes_on ? (int)strcspn(next, "\n") : 0, next);
     render_labelled("error", line, out);
 }
 
