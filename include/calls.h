@@ -112,9 +112,7 @@ extern const size_t watched_call_count;
 /* A frame runs the call if this holds and call_has_form() does. */
 static inline bool call_has_name(const struct watched_call *call, const char *module, const char *function)
 {
-    /* Calls that succeed pay for this too, and the first letter rules out most rows. */
-    return *function == *call->function && strcmp(function, call->function) == 0 &&
-           in_any_copy_of(module, call->package);
+    return strcmp(function, call->function) == 0 && in_any_copy_of(module, call->package);
 }
 
 /* The first variable tells a method from a function of the same name. Python 3.8 hides some in `*args`. */

@@ -84,7 +84,8 @@ def serve(calls, connection, library):
 
 def start(calls, library):
     near, far = multiprocessing.Pipe()
-    process = multiprocessing.get_context("fork").Process(target=serve, args=(calls, far, library))
+    context = multiprocessing.get_context("fork")
+    process = context.Process(target=serve, args=(calls, far, library), daemon=True)
     process.start()
     return process, near
 

@@ -120,6 +120,7 @@ struct py_inittab {
 
 /* NULL in the releases that lack them. */
 #define API_OPTIONAL_FUNCTIONS(X) \
+    X(PyObject *, PyCode_GetVarnames, (PyObject *)) \
     X(PyObject *, PyFrame_GetBack, (PyObject *)) \
     X(PyObject *, PyFrame_GetCode, (PyObject *)) \
     X(PyObject *, PyFrame_GetGlobals, (PyObject *)) \

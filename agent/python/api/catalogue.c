@@ -5,12 +5,39 @@ const struct watched_call watched_calls[] = {
 };
 const size_t watched_call_count = COUNT_OF(watched_calls);
 
+static uint8_t name_hash(const char *function)
+{
+    return (uint8_t)hash_text(HASH_SEED, function);
+}
+
+/* Calls that succeed look frames up too, and to visit each of the large rows would miss the cache. */
+static const uint8_t *row_hashes(void)
+{
+    static uint8_t hashes[COUNT_OF(watched_calls)];
+    static _Atomic bool is_filled;
+    if (!is_filled) {
+        for_each_call(call)
+            hashes[call - watched_calls] = name_hash(call->function);
+        is_filled = true;
+    }
+    return hashes;
+}
+
+bool may_be_call(const char *function)
+{
+    return memchr(row_hashes(), name_hash(function), watched_call_count) != NULL;
+}
+
 const struct watched_call *call_of(const struct frame *frame, enum watch watch)
 {
-    for_each_call(call)
+    const uint8_t *hashes = row_hashes(), *end = hashes + watched_call_count;
+    uint8_t hash = name_hash(frame->function);
+    for (const uint8_t *at = hashes; (at = memchr(at, hash, end - at)); at++) {
+        const struct watched_call *call = &watched_calls[at - hashes];
         if (call->watches & watch && call_has_name(call, frame->module, frame->function) &&
             call_has_form(call, frame_first_parameter(frame)))
             return call;
+    }
     return NULL;
 }
 
@@ -49,13 +76,12 @@ const char *call_parameter(const struct watched_call *call, enum role role, cons
     const struct parameter *parameter = &call->parameters[role];
     if (!parameter->position)
         return parameter->name;
-    /* The tuple may be a new one, but the code object keeps the names in it. */
-    OWNED PyObject *names = PyObject_GetAttrString(frame->code, "co_varnames");
-    OWNED PyObject *count = names ? PyObject_GetAttrString(frame->code, "co_argcount") : NULL;
-    PyErr_Clear();
+    OWNED PyObject *names = code_variables(frame->code);
     for (ssize_t i = 0; i < item_count(names); i++)
         if (same_text(text_of(item_at(names, i)), parameter->name))
             return parameter->name;
+    OWNED PyObject *count = PyObject_GetAttrString(frame->code, "co_argcount");
+    PyErr_Clear();
     return parameter->position <= int_of(count, 0) ? text_of(item_at(names, parameter->position - 1)) : "";
 }
 

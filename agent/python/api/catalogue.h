@@ -9,6 +9,9 @@
 #include "agent/python/api/stack.h"
 #include "include/calls.h"
 
+/* A quick test of a function's name, which rules out most of those that are not in the catalogue. */
+bool may_be_call(const char *function);
+
 /* The call that the frame runs, if that is watched for this kind of failure; or NULL. */
 const struct watched_call *call_of(const struct frame *frame, enum watch watch);
 

@@ -24,7 +24,10 @@ static ssize_t index_of(PyObject *names, const char *name)
 /* Cells follow the plain variables. In 3.11, a parameter that is a cell keeps its own slot. */
 static ssize_t slot_of(PyObject *code, const char *name)
 {
-    OWNED PyObject *variables = PyObject_GetAttrString(code, "co_varnames");
+    OWNED PyObject *variables = code_variables(code);
+    ssize_t plain = index_of(variables, name);
+    if (python.minor == 11 && plain >= 0)
+        return plain;
     OWNED PyObject *cells = variables ? PyObject_GetAttrString(code, "co_cellvars") : NULL;
     PyErr_Clear();
     ssize_t slot = item_count(variables);
@@ -36,7 +39,7 @@ static ssize_t slot_of(PyObject *code, const char *name)
             return slot;
         slot++;
     }
-    return index_of(variables, name);
+    return plain;
 }
 
 PyObject *frame_local(const struct frame *frame, const char *name)

@@ -46,9 +46,24 @@ static const char *code_text(PyObject *code, const char *name, ssize_t *offset)
     return text_of(*(PyObject **)((char *)code + *offset));
 }
 
+const char *code_name(PyObject *code)
+{
+    static ssize_t offset;
+    return code_text(code, "co_name", &offset);
+}
+
+PyObject *code_variables(PyObject *code)
+{
+    PyObject *names =
+        PyCode_GetVarnames ? PyCode_GetVarnames(code) : PyObject_GetAttrString(code, "co_varnames");
+    if (!names)
+        PyErr_Clear();
+    return names;
+}
+
 void frame_read_names(PyObject *object, struct frame *frame)
 {
-    static ssize_t name_offset, file_offset;
+    static ssize_t file_offset;
     OWNED PyObject *code = frame_part(object, PyFrame_GetCode, OLD_FRAME_CODE);
     OWNED PyObject *globals = frame_part(object, PyFrame_GetGlobals, OLD_FRAME_GLOBALS);
     *frame = (struct frame){
@@ -56,7 +71,7 @@ void frame_read_names(PyObject *object, struct frame *frame)
         .code = code,
         .globals = globals,
         .module = text_of(dict_item(globals, "__name__")),
-        .function = code_text(code, "co_name", &name_offset),
+        .function = code_name(code),
         .file = code_text(code, "co_filename", &file_offset),
     };
 }
@@ -94,9 +109,7 @@ const char *running_module(void)
 
 const char *frame_first_parameter(const struct frame *frame)
 {
-    /* The tuple may be a new one, but the code object keeps the names in it. */
-    OWNED PyObject *names = PyObject_GetAttrString(frame->code, "co_varnames");
-    PyErr_Clear();
+    OWNED PyObject *names = code_variables(frame->code);
     return text_of(item_at(names, 0));
 }
 

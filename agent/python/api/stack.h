@@ -47,6 +47,10 @@ void frame_read(PyObject *object, struct frame *frame);
 /* The same without the line, which takes long to find in a long function. For the hooks of healthy calls. */
 void frame_read_names(PyObject *object, struct frame *frame);
 
+/* The second returns a new reference to `co_varnames`, or NULL. The code keeps the names in it alive. */
+const char *code_name(PyObject *code);
+PyObject *code_variables(PyObject *code);
+
 /* The code of a running frame, and the frame that called it or NULL. Both are borrowed. */
 PyObject *frame_code(PyObject *frame);
 PyObject *frame_caller(PyObject *frame);

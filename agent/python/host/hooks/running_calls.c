@@ -160,7 +160,7 @@ static const struct watched_call *save_of(const struct frame *frame)
 /* Such a save can lose no file, and pickling makes one for every tensor. */
 static bool saves_to_memory(const struct frame *frame, const struct watched_call *row)
 {
-    return is_a(frame_local(frame, call_parameter(row, ROLE_FILE, frame)), "_io", "BytesIO");
+    return same_text(type_name(frame_local(frame, call_parameter(row, ROLE_FILE, frame))), "BytesIO");
 }
 
 /* It writes each tensor with a torch.save of its own, which is not worth telling of. */
@@ -181,6 +181,8 @@ void running_calls_notice(int reach)
     int count = 0;
     struct frame frame;
     for (PyObject *at = PyEval_GetFrame(); at && reach-- && !is_known(at); at = frame_caller(at)) {
+        if (!may_be_call(code_name(frame_code(at))))
+            continue;
         frame_read_names(at, &frame);
         const struct watched_call *row = save_of(&frame);
         if (row && !saves_to_memory(&frame, row))
