@@ -6,6 +6,8 @@
 #ifndef AGENT_CORE_PAUSE_H
 #define AGENT_CORE_PAUSE_H
 
+#include <sys/types.h>
+
 #include "agent/core/budget.h"
 #include "agent/core/held_signals.h"
 
@@ -24,6 +26,12 @@ void pause_end(const struct pause *pause);
 /* Pauses until the scope ends. The outermost pause's class is the one that is charged. */
 #define PAUSE(budget_class)                                                                                  \
     const struct pause this_pause __attribute__((cleanup(pause_end), unused)) = pause_begin(budget_class)
+
+/*
+ * Reaps a child that has been killed. Tearing down a large process takes time, so with `is_deferred` that
+ * goes on beside the rest of the pause. A host that has been told to stop does not wait for it at all.
+ */
+void pause_reap(pid_t child, bool is_deferred);
 
 /* `deadline`, or an earlier time if the process has been told to stop. */
 static inline int64_t pause_deadline(int64_t deadline)

@@ -130,6 +130,7 @@ def test_a_plugin_gets_its_own_copies_of_common_libraries(sandbox, host):
         "signal.signal(signal.SIGCHLD, lambda *_: print('reaped', os.wait())); fail()",
         "signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32)); fail(); print(signal.sigpending())",
         f"{BECOME_SUBREAPER}; signal.signal(signal.SIGCHLD, print); fail()",
+        "fail(); print(open(f'/proc/self/task/{os.getpid()}/children').read())",
         "os.close(2); fail()",
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (3, 100)); fail()",
         "import atexit; atexit.register(fail)",

@@ -95,24 +95,15 @@ static _Noreturn void enter_clone(struct task *task)
     run_confined(task);
 }
 
-/* Tearing down a large process takes time, which a host that has been told to stop does not have. */
-static void kill_and_reap(pid_t child)
-{
-    static _Atomic pid_t unreaped;
-    KERNEL(SYS_kill, child, SIGKILL);
-    if (signals_stop_time() != INT64_MAX)
-        child = atomic_exchange(&unreaped, child);
-    while (child && KERNEL(SYS_wait4, child, NULL, __WALL) == -EINTR)
-        continue;
-}
-
 /* Returns false if the process had to be killed. */
 static bool await(pid_t child, int64_t deadline, _Atomic int *ending)
 {
     while (KERNEL(SYS_wait4, child, NULL, __WALL | WNOHANG) == 0) {
         if (*ending || now_ms() >= pause_deadline(deadline)) {
             bool has_ended = *ending;
-            kill_and_reap(child);
+            KERNEL(SYS_kill, child, SIGKILL);
+            /* Another clone follows one that did not finish, and a background copy never ends its pause. */
+            pause_reap(child, *ending == END_FINISHED && !is_background_copy);
             return has_ended;
         }
         KERNEL(SYS_futex, ending, FUTEX_WAIT, 0,
