@@ -77,14 +77,11 @@ static bool is_within(const struct entry *entry, const Elf64_Sym *symbol)
 
 static void offer_symbol(struct batch *batch, const Elf64_Sym *symbol)
 {
+    /* Symbols come in no order, so a search that branched would mostly be mispredicted. */
     size_t low = 0;
-    for (size_t high = batch->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (batch->entries[middle].offset < symbol->st_value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    for (size_t left = batch->count; left > 1; left -= left / 2)
+        low += left / 2 * (batch->entries[low + left / 2].offset < symbol->st_value);
+    low += batch->entries[low].offset < symbol->st_value;
     for (; low < batch->count && is_within(&batch->entries[low], symbol); low++) {
         const Elf64_Sym **best = &batch->entries[low].symbol;
         if (!*best || ELF64_ST_BIND((*best)->st_info) == STB_LOCAL)
