@@ -155,12 +155,15 @@ static void check_arrays(struct zip *zip)
 
 static void list_records(struct zip *zip)
 {
-    AUTO_JSON json_t *whole = new_object();
     json_t *names = array_at(zip->survey->description, "records");
     for (size_t i = 0; i < zip->count; i++)
-        put_bool(whole, as_text(push(names, new_text(archive_short_name(zip, zip->records[i].name)))), true);
-    if (!survey_is_limited(zip->survey))
-        survey_losses(zip->survey, whole);
+        push(names, new_text(archive_short_name(zip, zip->records[i].name)));
+    if (survey_is_whole(zip->survey) || survey_is_limited(zip->survey))
+        return;
+    AUTO_JSON json_t *whole = new_object();
+    for_each_item(name, names)
+        put_bool(whole, as_text(name), true);
+    survey_losses(zip->survey, whole);
 }
 
 bool read_archive(struct survey *survey)
