@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "include/protect.h"
 #include "include/timeout.h"
 
 static THREAD_LOCAL char *const *own_environment;
@@ -38,7 +39,7 @@ bool settings_disabled(void)
 bool settings_protect(void)
 {
     const char *value = setting("SERIALDIAG_PROTECT");
-    return value && strcmp(value, "1") == 0 && !settings_disabled();
+    return value && protect_is_on(value) && !settings_disabled();
 }
 
 int64_t settings_timeout_ms(void)

@@ -17,7 +17,7 @@ void settings_read_from(char *const *environment);
 /* SERIALDIAG_DISABLE=1, or a C library other than glibc: hooks only forward. */
 bool settings_disabled(void);
 
-/* SERIALDIAG_PROTECT=1, unless the agent is disabled. */
+/* SERIALDIAG_PROTECT is on, unless the agent is disabled. */
 bool settings_protect(void);
 
 /* SERIALDIAG_TIMEOUT, in milliseconds. */

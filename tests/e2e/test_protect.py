@@ -110,7 +110,7 @@ def test_a_mounted_file_is_copied_into(sandbox, one_env):
 
 
 @pytest.mark.needs(torch=False)
-@pytest.mark.parametrize("how", ["run --protect", "set by the program", "off"])
+@pytest.mark.parametrize("how", ["run --protect", "set by the program", "True", "off"])
 def test_turning_it_on(sandbox, env, how):
     old = pickle.dumps(1, 2)
     (sandbox.cwd / "last.pkl").write_bytes(old)
@@ -119,7 +119,7 @@ def test_turning_it_on(sandbox, env, how):
     if how == "run --protect":
         run = sandbox.serialdiag("run", "--protect", "--", *command, SERIALDIAG_LIBRARY=LIBRARY)
     else:
-        run = sandbox.run(*command)
+        run = sandbox.run(*command, **({"SERIALDIAG_PROTECT": how} if how in ("True", "off") else {}))
     assert "\nKeyboardInterrupt\n" in run.stderr and "serialdiag:" not in run.stderr
     assert ((sandbox.cwd / "last.pkl").read_bytes() == old) == (how != "off")
 

@@ -1,6 +1,7 @@
 #include "tools/report/build/settings.h"
 
 #include "include/check.h"
+#include "include/protect.h"
 #include "include/timeout.h"
 
 enum { DEFAULT_MAX_REPORTS = 1000, LARGEST_MAX_REPORTS = 1000000 };
@@ -81,6 +82,11 @@ static bool is_switch(const char *text)
     return equal(text, "0") || equal(text, "1");
 }
 
+static bool is_protect_switch(const char *text)
+{
+    return equal(text, "0") || protect_is_on(text);
+}
+
 static bool is_count(const char *text)
 {
     return parse_count(text) != 0;
@@ -96,7 +102,7 @@ json_t *settings_complaints(void)
     } settings[] = {
         {"SERIALDIAG_TIMEOUT", is_timeout, "a number of seconds from 0.1 to 3600", TIMEOUT_DEFAULT_MS / 1000},
         {"SERIALDIAG_DISABLE", is_switch, "0 or 1", 0},
-        {"SERIALDIAG_PROTECT", is_switch, "0 or 1", 0},
+        {"SERIALDIAG_PROTECT", is_protect_switch, "0 or 1", 0},
         {"SERIALDIAG_REDACT", is_switch, "0 or 1", 1},
         {"SERIALDIAG_MAX_REPORTS", is_count, "a number from 1 to 1000000", DEFAULT_MAX_REPORTS},
     };
