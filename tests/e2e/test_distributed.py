@@ -15,6 +15,8 @@ EXPECTED = {
     "parent_folder": ("wrong-loader", "in its place: 'run/step-2'"),
     "data_file_as_path": ("wrong-loader", "give it the folder: 'run/step-2'"),
     "file_of_torch_save": ("wrong-loader", "read it with torch.load"),
+    "written_as_safetensors": ("wrong-loader", "saved with SerializationFormat.SAFETENSORS"),
+    "safetensors_after_other_entries": ("wrong-loader", "saved with SerializationFormat.SAFETENSORS"),
     "other_width": (MISMATCH, "8 in the checkpoint is 16", "model.1.weight", "!" + PARTIAL),
     "other_width_in_partial_load": (MISMATCH, "8 in the checkpoint is 16", "!ema."),
     "saved_under_wrapper": (MISMATCH, "with 'model.module.' in place of 'model.'", "!" + PARTIAL),

@@ -56,7 +56,7 @@ static bool has_role(const json_t *files, const char *role)
 /* Of the whole files only the weights are kept, from which an index can be made again. */
 static json_t *describe_folder(const char *path, json_t *found)
 {
-    static const char *const of_folder[] = {"format", "title", "state", "base_model"};
+    static const char *const of_folder[] = {"format", "title", "state", "base_model", "tensor_format"};
     static const char *const of_file[] = {"name",   "role",    "state", "damage",
                                           "format", "altered", "hides", "unused"};
     AUTO_JSON json_t *description = describe_briefly(path);

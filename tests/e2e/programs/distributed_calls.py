@@ -8,7 +8,9 @@ import multiprocessing
 import os
 import re
 import resource
+import shlex
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -19,9 +21,11 @@ import warnings
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
+from safetensors.torch import load_file
 from scenarios import attempt, fails_until
 from torch import nn
 from torch.distributed.checkpoint import format_utils
+from torch.distributed.checkpoint.filesystem import SerializationFormat
 from torch.distributed.checkpoint.state_dict import (
     StateDictOptions,
     get_optimizer_state_dict,
@@ -129,6 +133,28 @@ def data_file_as_path():
 def file_of_torch_save():
     torch.save(weights(), "model.pt")
     dcp.load(weights(), checkpoint_id="model.pt")
+
+
+def load_as_safetensors(state):
+    def extract(rest):
+        command = shlex.split(rest.partition("`")[0])
+        beside_agent = {"PATH": os.path.dirname(os.environ["LD_PRELOAD"])}
+        subprocess.run(command, env=beside_agent, check=True, stdout=subprocess.DEVNULL)
+        assert torch.equal(load_file(command[-1])["model.1.bias"], state["model"]["1.bias"])
+
+    writer = dcp.FileSystemWriter("step", serialization_format=SerializationFormat.SAFETENSORS)
+    dcp.save(state, storage_writer=writer)
+    fails_until(lambda: dcp.load(state, checkpoint_id="step"), "run `", extract)
+
+
+@scenario
+def written_as_safetensors():
+    load_as_safetensors(weights())
+
+
+@scenario
+def safetensors_after_other_entries():
+    load_as_safetensors({"epoch": 3, **weights()})
 
 
 @scenario

@@ -233,7 +233,7 @@ def save_on_rank(folder, rank, whole):
         from torch.distributed.checkpoint.filesystem import SerializationFormat
 
         save_distributed(
-            {"model": model},
+            {"model": model, "step": 7},
             f"{folder}/four_ranks_safetensors",
             serialization_format=SerializationFormat.SAFETENSORS,
         )

@@ -3,8 +3,7 @@
 
 #include "tools/causes/load/load.h"
 
-/* `options` is empty, or starts with a space. */
-static const char *extract_command(const char *path, const char *options)
+const char *extract_command(const char *path, const char *options)
 {
     const char *name = base_name(path), *extension = strrchr(name, '.');
     int length = (int)(extension && extension > name ? (size_t)(extension - name) : strlen(name));

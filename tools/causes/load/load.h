@@ -43,6 +43,9 @@ load_rule explain_recursion, explain_constructor, explain_setstate;
 load_rule explain_blocked, explain_device, explain_missing_class, explain_missing_operator;
 load_rule explain_python_skew, explain_torch_skew, explain_unparsable;
 
+/* The command, in backquotes. `options` is empty, or starts with a space. */
+const char *extract_command(const char *path, const char *options);
+
 /* Adds `serialdiag extract` as the last fix, if the cause is one that it gets around. */
 void offer_extraction(const struct load *load);
 

@@ -163,6 +163,20 @@ static bool explain_other_path(const json_t *facts, json_t *report)
     return true;
 }
 
+/* FileSystemWriter can write this format, but FileSystemReader gives every piece to torch.load. */
+static bool explain_tensor_format(const json_t *facts, json_t *report)
+{
+    if (!text_is(facts, "ranks.step", "read") || !has_text(facts, "checkpoint_folder.tensor_format"))
+        return false;
+    set_cause(report, "wrong-loader",
+              "%s cannot load %s: its tensors were saved with SerializationFormat.SAFETENSORS",
+              get_text(report, "api"), checkpoint_name(facts));
+    add_fix(report, "for the tensors, run %s, and load that with safetensors.torch.load_file",
+            extract_command(checkpoint_name(facts), ""));
+    add_fix(report, "leave serialization_format out where you create the FileSystemWriter");
+    return true;
+}
+
 static bool explain_entry_class(const json_t *facts, json_t *report)
 {
     return text_is(facts, "ranks.step", "read") &&
@@ -191,7 +205,7 @@ static bool explain_distributed_call(const json_t *facts, json_t *report)
         put_text(object_at(report, "file"), "path", checkpoint_name(facts));
     return explain_other_machine(facts, report) || explain_keys(facts, report) ||
            explain_keys_by_error(facts, report) || explain_other_path(facts, report) ||
-           explain_entry_class(facts, report);
+           explain_entry_class(facts, report) || explain_tensor_format(facts, report);
 }
 
 static const struct cause_family distributed_calls = {RANK_DISTRIBUTED, explain_distributed_call};

@@ -181,7 +181,7 @@ static void list_tensor(struct survey *survey, const struct header *header, cons
         return;
     push(array_at(survey->description, "keys"), new_bytes(entry->name, entry->name_length));
     if (survey->inspection.locates && entry->has_place) {
-        put_int(tensor, "at", size_sum(data_at, entry->start));
+        put_int(tensor, "at", size_sum(survey->source.base, size_sum(data_at, entry->start)));
         put_int(tensor, "size", entry->end - entry->start);
     }
     if (size_sum(data_at, entry->end) > survey->source.size)

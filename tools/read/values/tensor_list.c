@@ -114,17 +114,17 @@ static char *prefix_of(const char *name, size_t length)
     return prefix;
 }
 
-static struct error *add_piece_file(struct tensor_list *list, const char *name, json_t *known)
+static struct error *add_piece_file(struct tensor_list *list, const char *name, uint64_t at, json_t *known)
 {
     TRY(add_file(list, name));
     put_int(known, "number", list->file_count - 1);
     char start[4] = "";
-    source_read(&list->files[list->file_count - 1].source, 0, start, sizeof start);
+    source_read(&list->files[list->file_count - 1].source, at, start, sizeof start);
     if (!memcmp(start, "PK\3\4", sizeof start))
         return NULL;
-    /* With SerializationFormat.SAFETENSORS the file is one, and has its pieces under their keys. */
+    /* With SerializationFormat.SAFETENSORS the rest of the file is one, with the pieces under their keys. */
     AUTO_CONTAINER struct container container = {0};
-    TRY(container_init(&container, list, list->file_count - 1, 0, INT64_MAX));
+    TRY(container_init(&container, list, list->file_count - 1, at, INT64_MAX));
     if (!text_is(container.description, "format", "safetensors"))
         return NULL;
     put(known, "description", json_incref(container.description));
@@ -140,7 +140,7 @@ static struct error *add_piece(struct tensor_list *list, json_t *files, const js
 {
     json_t *known = object_at(files, get_text(piece, "file"));
     if (!get(known, "number"))
-        TRY(add_piece_file(list, get_text(piece, "file"), known));
+        TRY(add_piece_file(list, get_text(piece, "file"), get_int(piece, "at"), known));
     AUTO_CONTAINER struct container container = {list, get_int(known, "number"),
                                                  json_incref(get(known, "description"))};
     const json_t *listed = json_object_get(get(known, "pieces"), get_text(tensor->listed, "key"));

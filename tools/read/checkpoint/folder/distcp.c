@@ -4,11 +4,12 @@
 #include "tools/read/checkpoint/folder/pickled_objects.h"
 #include "tools/read/checkpoint/zip.h"
 
-static bool starts_as_safetensors(const struct source *source)
+static bool is_safetensors_at(const struct source *source, uint64_t at)
 {
     enum { AFTER_LENGTH = 8 };
-    char first = '\0';
-    return source_read(source, AFTER_LENGTH, &first, 1) && first == '{';
+    char start[2] = "";
+    source_read(source, size_sum(at, AFTER_LENGTH), start, sizeof start);
+    return !memcmp(start, "{\"", sizeof start);
 }
 
 static bool is_an_archive(const struct source *source, const struct dcp_piece *piece)
@@ -66,6 +67,20 @@ static void check_pieces(struct folder *folder, json_t *file, const struct sourc
     }
 }
 
+/* With SerializationFormat.SAFETENSORS, the entries that are no tensors are followed by one such file. */
+static void check_safetensors(struct folder *folder, json_t *file, const struct source *source, uint64_t at)
+{
+    json_t *summary = folder->examination->description;
+    put_text(summary, "tensor_format", "safetensors");
+    list_add(array_at(summary, "obstacles"), "that cannot read tensors that were saved with "
+                                             "SerializationFormat.SAFETENSORS; `serialdiag extract` can");
+    struct source tensors = source_slice(source, at, source->size);
+    folder_check_source(folder, file, &tensors);
+    if (at && has_text(file, "damage"))
+        put_format(file, "damage", "counted from byte %" PRIu64 ", where its tensors start, %s", at,
+                   get_text(file, "damage"));
+}
+
 void examine_distcp(struct folder *folder, const struct located_piece *pieces, size_t count,
                     const char *index_name)
 {
@@ -77,9 +92,11 @@ void examine_distcp(struct folder *folder, const struct located_piece *pieces, s
     put_int(file, "pieces", count);
     if (!folder_open(folder, name, file, &source))
         return;
-    /* In that format the metadata's offsets mean nothing. */
-    if (starts_as_safetensors(&source))
-        folder_check_file(folder, name, "weights");
+    const struct located_piece *tensor = pieces;
+    while (tensor < pieces + count && !tensor->entry->dtype)
+        tensor++;
+    if (tensor < pieces + count && is_safetensors_at(&source, tensor->piece->at))
+        check_safetensors(folder, file, &source, tensor->piece->at);
     else
         check_pieces(folder, file, &source, pieces, count, index_name);
 }

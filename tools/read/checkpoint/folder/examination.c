@@ -207,20 +207,26 @@ void folder_count_verified(struct folder *folder, const json_t *description)
         add_to(object_at(summary, "verified"), "files_without_checksum", 1);
 }
 
-/* Returns the file's own description, or NULL if it cannot be read. */
-static json_t *describe_file(struct folder *folder, const char *name, const char *role,
-                             const struct inspection *inspection)
+/* These return the file's own description, or NULL if it cannot be read. */
+static json_t *describe_source(struct folder *folder, json_t *file, const struct source *source,
+                               const struct inspection *inspection)
 {
-    json_t *file = folder_file(folder, name, role), *description = NULL;
-    AUTO_SOURCE struct source source = {.descriptor = -1};
-    if (!folder_open(folder, name, file, &source))
-        return NULL;
-    AUTO_ERROR struct error *error = checkpoint_describe(&source, inspection, &description);
+    json_t *description = NULL;
+    AUTO_ERROR struct error *error = checkpoint_describe(source, inspection, &description);
     if (error)
         file_damage(file, "unreadable", "%s", error->message);
     else
         take_state(folder, file, description);
     return description;
+}
+
+static json_t *describe_file(struct folder *folder, const char *name, const char *role,
+                             const struct inspection *inspection)
+{
+    json_t *file = folder_file(folder, name, role);
+    AUTO_SOURCE struct source source = {.descriptor = -1};
+    return folder_open(folder, name, file, &source) ? describe_source(folder, file, &source, inspection)
+                                                    : NULL;
 }
 
 json_t *folder_check_file(struct folder *folder, const char *name, const char *role)
@@ -229,6 +235,13 @@ json_t *folder_check_file(struct folder *folder, const char *name, const char *r
     inspection.most_listed = 1;
     json_decref(describe_file(folder, name, role, &inspection));
     return folder_find_file(folder, name);
+}
+
+void folder_check_source(struct folder *folder, json_t *file, const struct source *source)
+{
+    struct inspection inspection = folder->examination->inspection;
+    inspection.most_listed = 1;
+    json_decref(describe_source(folder, file, source, &inspection));
 }
 
 size_t examination_room(struct examination *examination)

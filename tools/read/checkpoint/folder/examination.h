@@ -66,6 +66,8 @@ void folder_count_verified(struct folder *folder, const json_t *description);
 
 /* Checks a file of tensors or pickled state. Returns the member of `files`. */
 json_t *folder_check_file(struct folder *folder, const char *name, const char *role);
+/* The same for a file that is open, or for a part of it. */
+void folder_check_source(struct folder *folder, json_t *file, const struct source *source);
 
 /* Checks a file of weights, and adds its tensors to the folder's. `visitor` gets each key, unless NULL. */
 json_t *folder_add_weights(struct folder *folder, const char *name, const struct key_visitor *visitor);

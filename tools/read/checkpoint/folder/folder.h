@@ -33,6 +33,7 @@
  *   base_model   the model that an adapter was trained on
  *   step         a Trainer's global_step
  *   only_model   true if a Trainer left out the optimizer on purpose (save_only_model)
+ *   tensor_format  safetensors, if a distributed checkpoint's writer was told so; it then has `obstacles`
  *   other_keys[] the entries of a distributed checkpoint that are no tensors; they are in `keys` too
  *
  * Each tensor has `file`, the name of the file that holds it. In a distributed checkpoint its `shape` is
