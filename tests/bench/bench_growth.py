@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import PROGRAM, Env, interleave, reporter_peak_mb, run, show
+from measure import PROGRAM, Env, interleave, interval, ratio, reporter_peak_mb, run, show
 
 PYTHON = Env("torch-2.14").python
 WORK = Path(__file__).with_name("growth_work.py")
@@ -18,9 +18,10 @@ SIZES = {
     "state_dict_keys": 500,
     "traced_layers": 50,
 }
-WRITE = (
-    "import sys, torch; torch.save({f'w{i}': torch.ones(256) for i in range(int(sys.argv[1]))}, 'many.pt')"
-)
+WRITE = """
+import sys, torch
+torch.save({f"w{i}": torch.ones(256) for i in range(int(sys.argv[1]))}, sys.argv[1] + ".pt")
+"""
 
 
 def show_growth(what, size, cost):
@@ -48,16 +49,21 @@ def failure(folder, kind):
 
 
 def inspection(folder):
-    def cost(size):
-        run(PYTHON, "-c", WRITE, size, cwd=folder)
-        (runs,) = interleave(5, lambda: run(PROGRAM, "inspect", "--verify", folder / "many.pt"))
-        return median(usage.cpu_seconds for usage in runs), max(usage.peak_mb for usage in runs)
+    """This has hardly any fixed cost, so its growth is near the goal, and the sizes must take turns."""
 
-    return cost
+    def verifier(size):
+        run(PYTHON, "-c", WRITE, size, cwd=folder)
+        return lambda: run(PROGRAM, "inspect", "--verify", folder / f"{size}.pt")
+
+    sides = interleave(21, verifier(100_000), verifier(10_000))
+    for measure, figures in ("cpu_seconds", "{:.3f} / {:.3f} s"), ("peak_mb", "{:.1f} / {:.1f} MB"):
+        large, small = ([getattr(usage, measure) for usage in side] for side in sides)
+        what = f"inspect --verify: 100,000 / 10,000 ({interval(large, small)})"
+        show(what, figures.format(median(large), median(small)), ratio(large, small), at_most=10)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for kind, size in SIZES.items():
             show_growth(f"a report, {kind.replace('_', ' ')}", size, failure(Path(scratch), kind))
-        show_growth("inspect --verify, tensors", 10_000, inspection(Path(scratch)))
+        inspection(Path(scratch))

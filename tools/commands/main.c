@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdio.h>
 
 #include "tools/base/escape.h"
@@ -155,6 +156,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    /* With fast bins, glibc goes over each freed part of a large description a second time, to merge them. */
+    mallopt(M_MXFAST, 0);
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         print_error(error_from_errno("cannot write the output"));
