@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from measure import PROGRAM, Env, interleave, interval, ratio, reporter_peak_mb, run, show
 
@@ -18,6 +18,7 @@ SIZES = {
     "state_dict_keys": 500,
     "traced_layers": 50,
 }
+FIGURES = "{:.3f} / {:.3f} s", "{:.1f} / {:.1f} MB"
 WRITE = """
 import sys, torch
 torch.save({f"w{i}": torch.ones(256) for i in range(int(sys.argv[1]))}, sys.argv[1] + ".pt")
@@ -27,7 +28,7 @@ torch.save({f"w{i}": torch.ones(256) for i in range(int(sys.argv[1]))}, sys.argv
 def show_growth(what, size, cost):
     """`cost` gives seconds and megabytes for a size."""
     small, large = cost(size), cost(10 * size)
-    for index, figures in enumerate(("{:.3f} / {:.3f} s", "{:.1f} / {:.1f} MB")):
+    for index, figures in enumerate(FIGURES):
         value = large[index] / small[index]
         show(
             f"{what}: {10 * size:,} / {size:,}", figures.format(large[index], small[index]), value, at_most=10
@@ -49,15 +50,22 @@ def failure(folder, kind):
 
 
 def inspection(folder):
-    """This has hardly any fixed cost, so its growth is near the goal, and the sizes must take turns."""
+    """This has hardly any fixed cost, so its growth is near the goal, and has to be measured closely.
 
-    def verifier(size):
+    One short run would escape the machine's slow spells more often than a long one, so ten make up a turn.
+    """
+
+    def verifier(size, count):
+        def turn():
+            runs = [run(PROGRAM, "inspect", "--verify", folder / f"{size}.pt") for _ in range(count)]
+            return mean(usage.cpu_seconds for usage in runs), max(usage.peak_mb for usage in runs)
+
         run(PYTHON, "-c", WRITE, size, cwd=folder)
-        return lambda: run(PROGRAM, "inspect", "--verify", folder / f"{size}.pt")
+        return turn
 
-    sides = interleave(21, verifier(100_000), verifier(10_000))
-    for measure, figures in ("cpu_seconds", "{:.3f} / {:.3f} s"), ("peak_mb", "{:.1f} / {:.1f} MB"):
-        large, small = ([getattr(usage, measure) for usage in side] for side in sides)
+    sides = interleave(21, verifier(100_000, 1), verifier(10_000, 10))
+    for index, figures in enumerate(FIGURES):
+        large, small = ([cost[index] for cost in side] for side in sides)
         what = f"inspect --verify: 100,000 / 10,000 ({interval(large, small)})"
         show(what, figures.format(median(large), median(small)), ratio(large, small), at_most=10)
 
