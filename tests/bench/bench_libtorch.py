@@ -1,13 +1,14 @@
 """What the report of a failed jit.save costs, beside the stack trace of PyTorch."""
 
 import json
-import statistics
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from measure import Env, interleave, reporter_peak_mb, run, show
+from measure import Env, interleave, interval, ratio, reporter_peak_mb, run, show
 
 PYTHON = Env("torch-2.14").python
+ROUNDS = 21
 
 FAILER = """
 import json, resource, time, torch, warnings
@@ -30,25 +31,25 @@ def whole_report(folder):
         return json.loads(run(PYTHON, "-c", FAILER, cwd=folder, **options).stdout)
 
     results = interleave(
-        7,
+        ROUNDS,
         fail,
         lambda: fail(agent=True),
         lambda: fail(TORCH_SHOW_CPP_STACKTRACES=1, TORCH_SYMBOLIZE_MODE="fast"),
     )
-    assert len(list(Path(folder).glob("serialdiag-reports/*.json"))) == 7
+    assert len(list(Path(folder).glob("serialdiag-reports/*.json"))) == ROUNDS
 
     def added(measure):
-        stock, ours, theirs = (statistics.median(result[measure] for result in side) for side in results)
-        return ours - stock, theirs - stock
+        stock = median(result[measure] for result in results[0])
+        return ([result[measure] - stock for result in side] for side in results[1:])
 
     ours, theirs = added("seconds")
     show(
-        "time added: report / PyTorch's fast stack trace",
-        f"{ours:.3f} / {theirs:.3f} s",
-        ours / theirs,
+        f"time added: report / PyTorch's trace ({interval(ours, theirs)})",
+        f"{median(ours):.3f} / {median(theirs):.3f} s",
+        ratio(ours, theirs),
         at_most=0.333,
     )
-    ours, theirs = added("mb")
+    ours, theirs = map(median, added("mb"))
     ours += reporter_peak_mb(PYTHON, "-c", FAILER, cwd=folder)
     show(
         "memory added: host and reporter / the same",
