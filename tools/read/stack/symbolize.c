@@ -6,6 +6,8 @@
 #include "tools/read/stack/demangle.h"
 #include "tools/read/stack/lines.h"
 
+enum { PAGE_BYTES = 4096, PAGE_SLOTS = 1 << 14 };
+
 /* The frames of one module, by rising offset. */
 struct batch {
     struct entry {
@@ -15,6 +17,8 @@ struct batch {
     } * entries;
     size_t count;
     struct image image;
+    /* By page number, modulo their count: whether a frame lies on that page or on the next. */
+    bool is_near[PAGE_SLOTS];
 };
 
 bool frame_is_unnamed(const json_t *frame)
@@ -43,6 +47,8 @@ static void batch_init(struct batch *batch, json_t *waiting, const struct image_
         json_t *frame = json_array_get(waiting, i);
         if (text_is(frame, "module", module) && text_is(frame, "build_id", build_id)) {
             batch->entries[batch->count++] = (struct entry){get_int(frame, "offset"), frame, NULL};
+            uint64_t page = (uint64_t)get_int(frame, "offset") / PAGE_BYTES;
+            batch->is_near[page % PAGE_SLOTS] = batch->is_near[(page - 1) % PAGE_SLOTS] = true;
             json_array_remove(waiting, i);
         }
     }
@@ -75,13 +81,23 @@ static bool is_within(const struct entry *entry, const Elf64_Sym *symbol)
                            : (uint64_t)get_int(entry->frame, "function_start") == symbol->st_value;
 }
 
+/* This spares nearly all symbols the search. */
+static bool may_hold_frame(const struct batch *batch, const Elf64_Sym *symbol)
+{
+    return !symbol->st_size || symbol->st_size > PAGE_BYTES ||
+           batch->is_near[symbol->st_value / PAGE_BYTES % PAGE_SLOTS];
+}
+
 static void offer_symbol(struct batch *batch, const Elf64_Sym *symbol)
 {
-    /* Symbols come in no order, so a search that branched would mostly be mispredicted. */
     size_t low = 0;
-    for (size_t left = batch->count; left > 1; left -= left / 2)
-        low += left / 2 * (batch->entries[low + left / 2].offset < symbol->st_value);
-    low += batch->entries[low].offset < symbol->st_value;
+    for (size_t high = batch->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (batch->entries[middle].offset < symbol->st_value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
     for (; low < batch->count && is_within(&batch->entries[low], symbol); low++) {
         const Elf64_Sym **best = &batch->entries[low].symbol;
         if (!*best || ELF64_ST_BIND((*best)->st_info) == STB_LOCAL)
@@ -99,7 +115,8 @@ static bool name_in_one_pass(struct batch *batch, Elf *elf, const char *table_na
         return false;
     const Elf64_Sym *symbols = data->d_buf;
     for (size_t i = 0; i < data->d_size / sizeof *symbols; i++)
-        if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC && symbols[i].st_shndx != SHN_UNDEF)
+        if (may_hold_frame(batch, &symbols[i]) && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC &&
+            symbols[i].st_shndx != SHN_UNDEF)
             offer_symbol(batch, &symbols[i]);
     for (const struct entry *entry = batch->entries; entry < batch->entries + batch->count; entry++) {
         const char *symbol = entry->symbol ? elf_strptr(elf, header.sh_link, entry->symbol->st_name) : NULL;
