@@ -21,7 +21,7 @@ static const struct entry entries[] = {
     {TORCH "8inductor22AOTIModelPackageLoaderC", ENTRY_LOAD, "AOTIModelPackageLoader"},
 };
 
-enum { MAX_RANGES = 192, MAX_LIBRARIES = 4 };
+enum { MAX_RANGES = 192, MAX_LIBRARIES = 4, PREFETCHED_AHEAD = 16 };
 
 struct range {
     uintptr_t start, end;
@@ -71,8 +71,12 @@ static bool scan_library(const struct object *object, void *context)
     (void)context;
     if (library_count == COUNT_OF(libraries) || !is_new_libtorch(object))
         return false;
-    for (size_t i = 0, count = object_symbol_count(object); i < count; i++)
+    for (size_t i = 0, count = object_symbol_count(object); i < count; i++) {
+        /* The names take megabytes, and lie in another order than the symbols. */
+        if (i + PREFETCHED_AHEAD < count)
+            __builtin_prefetch(object->names + object->symbols[i + PREFETCHED_AHEAD].st_name);
         add_if_entry(object, &object->symbols[i]);
+    }
     libraries[library_count++] = object->start;
     return false;
 }

@@ -8,7 +8,12 @@
 #include "agent/python/api/values.h"
 
 enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, MAIN_INTERPRETER = 0, POLL_NS = 1000000 };
-enum { RUNTIME_WORDS_SEARCHED = 160, INTERPRETER_WORDS_SEARCHED = 4096, LOWEST_ADDRESS = 1 << 16 };
+enum {
+    RUNTIME_WORDS_SEARCHED = 160,
+    INTERPRETER_WORDS_SEARCHED = 4096,
+    LOWEST_ADDRESS = 1 << 16,
+    SMALLEST_PAGE_BYTES = 4096
+};
 
 /* The process, while one of its threads is stopping the world. A forked child's is not its own. */
 static _Atomic int stopper;
@@ -101,10 +106,10 @@ static void forget_at_fork_hooks(void)
         return;
     uintptr_t *word = PyInterpreterState_Main();
     for (size_t i = 0; i < INTERPRETER_WORDS_SEARCHED; i++) {
-        uintptr_t value = 0;
-        if (!peek((uintptr_t)&word[i], &value, sizeof value))
+        bool starts_page = (uintptr_t)&word[i] % SMALLEST_PAGE_BYTES == 0;
+        if (starts_page && !peek((uintptr_t)&word[i], &(char){0}, 1))
             return;
-        if (is_list_that_ends_with(value, marker)) {
+        if (is_list_that_ends_with(word[i], marker)) {
             word[i] = 0;
             return;
         }
