@@ -1,6 +1,7 @@
 #include "agent/python/clone/after_fork.h"
 
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -8,12 +9,7 @@
 #include "agent/python/api/values.h"
 
 enum { RECURSION_MARGIN = 200, PROFILE_CALL = 0, MAIN_INTERPRETER = 0, POLL_NS = 1000000 };
-enum {
-    RUNTIME_WORDS_SEARCHED = 160,
-    INTERPRETER_WORDS_SEARCHED = 4096,
-    LOWEST_ADDRESS = 1 << 16,
-    SMALLEST_PAGE_BYTES = 4096
-};
+enum { RUNTIME_WORDS_SEARCHED = 160, INTERPRETER_WORDS_SEARCHED = 4096, LOWEST_ADDRESS = 1 << 16 };
 
 /* The process, while one of its threads is stopping the world. A forked child's is not its own. */
 static _Atomic int stopper;
@@ -104,9 +100,9 @@ static void forget_at_fork_hooks(void)
     if (!add || !PyInterpreterState_Main ||
         !PyObject_Call(add, Py_BuildValue("()"), Py_BuildValue("{sO}", "after_in_child", marker)))
         return;
-    uintptr_t *word = PyInterpreterState_Main();
+    uintptr_t *word = PyInterpreterState_Main(), page_size = getauxval(AT_PAGESZ);
     for (size_t i = 0; i < INTERPRETER_WORDS_SEARCHED; i++) {
-        bool starts_page = (uintptr_t)&word[i] % SMALLEST_PAGE_BYTES == 0;
+        bool starts_page = (uintptr_t)&word[i] % page_size == 0;
         if (starts_page && !peek((uintptr_t)&word[i], &(char){0}, 1))
             return;
         if (is_list_that_ends_with(word[i], marker)) {

@@ -6,7 +6,7 @@
 #include "tools/read/stack/demangle.h"
 #include "tools/read/stack/lines.h"
 
-enum { PAGE_BYTES = 4096, PAGE_SLOTS = 1 << 14 };
+enum { BLOCK_BYTES = 4096, BLOCK_SLOTS = 1 << 14 };
 
 /* The frames of one module, by rising offset. */
 struct batch {
@@ -17,8 +17,8 @@ struct batch {
     } * entries;
     size_t count;
     struct image image;
-    /* By page number, modulo their count: whether a frame lies on that page or on the next. */
-    bool is_near[PAGE_SLOTS];
+    /* For each block of the module, modulo their count: whether a frame lies in it or in the next. */
+    bool is_near[BLOCK_SLOTS];
 };
 
 bool frame_is_unnamed(const json_t *frame)
@@ -47,8 +47,8 @@ static void batch_init(struct batch *batch, json_t *waiting, const struct image_
         json_t *frame = json_array_get(waiting, i);
         if (text_is(frame, "module", module) && text_is(frame, "build_id", build_id)) {
             batch->entries[batch->count++] = (struct entry){get_int(frame, "offset"), frame, NULL};
-            uint64_t page = (uint64_t)get_int(frame, "offset") / PAGE_BYTES;
-            batch->is_near[page % PAGE_SLOTS] = batch->is_near[(page - 1) % PAGE_SLOTS] = true;
+            uint64_t block = (uint64_t)get_int(frame, "offset") / BLOCK_BYTES;
+            batch->is_near[block % BLOCK_SLOTS] = batch->is_near[(block - 1) % BLOCK_SLOTS] = true;
             json_array_remove(waiting, i);
         }
     }
@@ -84,8 +84,8 @@ static bool is_within(const struct entry *entry, const Elf64_Sym *symbol)
 /* This spares nearly all symbols the search. */
 static bool may_hold_frame(const struct batch *batch, const Elf64_Sym *symbol)
 {
-    return !symbol->st_size || symbol->st_size > PAGE_BYTES ||
-           batch->is_near[symbol->st_value / PAGE_BYTES % PAGE_SLOTS];
+    return !symbol->st_size || symbol->st_size > BLOCK_BYTES ||
+           batch->is_near[symbol->st_value / BLOCK_BYTES % BLOCK_SLOTS];
 }
 
 static void offer_symbol(struct batch *batch, const Elf64_Sym *symbol)
