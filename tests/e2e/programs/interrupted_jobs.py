@@ -78,6 +78,17 @@ def linger():
     os._exit(RAN_ON)
 
 
+def fail(form, state):
+    try:
+        form(state)
+    except TypeError:
+        # The interpreter's own printer runs next, and ignores what is raised while it does.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        atexit.register(linger)
+        raise
+
+
 def job(form, handler, seconds, threaded, ready):
     Slow.seconds = seconds
     state = {"guard": threading.Lock(), "slow": Slow()}
@@ -85,18 +96,13 @@ def job(form, handler, seconds, threaded, ready):
     signal.signal(signal.SIGTERM, handler)
     if threaded:
         threading.Thread(target=time.sleep, args=(3600,), daemon=True).start()
+    # This covers the handler of TypeError too: before 3.8, an uncaught KeyboardInterrupt gives only status 1.
     try:
         os.write(ready, b".")
-        form(state)
+        fail(form, state)
         linger()
     except (KeyboardInterrupt, SystemExit):
         os._exit(STOPPED)
-    except TypeError:
-        # The interpreter's own printer runs next, and ignores what is raised while it does.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        atexit.register(linger)
-        raise
 
 
 def run_round(form, number, handler, seconds, threaded, delay):
